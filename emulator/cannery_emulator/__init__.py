@@ -1,0 +1,1 @@
+"""The emulator behind `cannery`: its Rust core and the served network. Nothing here is public."""
