@@ -1,0 +1,58 @@
+PYTHON ?= python3
+
+BIN := .venv/bin
+PIP := $(BIN)/pip --disable-pip-version-check
+DEPENDENCIES := .venv/.dependencies
+EXTENSION := .venv/.extension
+RUST_SOURCES := $(shell find native -name target -prune -o -type f -print)
+
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+# cargo sees what maturin sets, so that the two do not rebuild each other's work.
+export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
+export PYO3_BUILD_EXTENSION_MODULE := 1
+
+.PHONY: install demo test lint bench wheel
+
+install: $(EXTENSION)
+
+demo: install
+	@set -eu; folder=$$(mktemp -d); export CANNERY_CONFIG_DIR="$$folder/config"; \
+	trap 'set +ex; (cd "$$folder/hello" && cannery stop); rm -rf "$$folder"' EXIT; \
+	trap 'exit 130' HUP INT TERM; \
+	cd "$$folder"; set -x; \
+	cannery init hello; cd hello; \
+	cannery deploy; \
+	cannery call hello insert '("a", 1)'; \
+	cannery call hello lookup '("a")'
+
+test: install
+	cd native && cargo test --workspace --locked
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest cannery_emulator._native
+	cd native && cargo fmt --check
+	cd native && cargo clippy --workspace --all-targets --locked -- -D warnings
+
+bench: install
+	$(BIN)/pytest tests/benchmarks
+
+# Through pip, because a bare `maturin build` skips the backend that adds sdk/ and templates/.
+wheel: $(DEPENDENCIES)
+	MATURIN_PEP517_ARGS="--compatibility pypi" \
+	$(PIP) wheel --no-build-isolation --no-deps --wheel-dir dist .
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+$(DEPENDENCIES): constraints.txt | $(BIN)/python
+	$(PIP) install --quiet --requirement constraints.txt
+	touch $@
+
+$(EXTENSION): $(DEPENDENCIES) pyproject.toml packaging/cannery_build.py $(RUST_SOURCES)
+	@echo "Building the emulator. The first build takes several minutes."
+	$(PIP) install --quiet --no-build-isolation --constraint constraints.txt --editable '.[dev]'
+	touch $@
