@@ -1,0 +1,4 @@
+"""A project: a folder with an `icp.yaml`.
+
+`root` finds one and is quick to import. `manifest` loads one, and brings in pydantic and YAML.
+"""

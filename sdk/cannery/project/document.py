@@ -1,0 +1,160 @@
+"""A YAML file that remembers its lines, so that a complaint can name file, line and field."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from yaml.composer import Composer, ComposerError
+from yaml.reader import ReaderError
+
+from cannery.errors import ProjectError, suggest
+from cannery.project.files import read_text, shown
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+
+# pydantic's own words for these are about Python.
+_WORDING = {
+    "missing": "This field is required.",
+    "model_type": "Expected `key: value` pairs.",
+    "model_attributes_type": "Expected `key: value` pairs.",
+    "dict_type": "Expected `key: value` pairs.",
+    "list_type": "Expected a list.",
+    "string_type": "Expected text.",
+    "path_type": "Expected a path.",
+    "int_parsing": "Expected a whole number.",
+    "bool_parsing": "Expected true or false.",
+    "union_tag_not_found": "The field 'type' is required.",
+}
+
+
+@dataclass(frozen=True)
+class Place:
+    """A field of a YAML file."""
+
+    file: Path
+    node: yaml.Node | None
+    line: int = 1
+    field: str = ""
+
+    def child(self, key: str | int) -> Self | None:
+        """The item or field under this one, if the file has it."""
+        if isinstance(self.node, yaml.SequenceNode) and isinstance(key, int):
+            item = self.node.value[key]
+            field = f"{self.field}[{key}]"
+            return replace(self, node=item, line=item.start_mark.line + 1, field=field)
+        if isinstance(self.node, yaml.MappingNode):
+            for name, value in reversed(self.node.value):  # merged keys come first, and lose
+                if name.value == key:
+                    return replace(self._absent(key), node=value, line=name.start_mark.line + 1)
+        return None
+
+    def at(self, *keys: str | int) -> Self:
+        """The deepest place along `keys`. Those that name a union's arm are passed over."""
+        place = self
+        for key in keys:
+            place = place.child(key) or place
+        return place
+
+    def error(self, message: str) -> ProjectError:
+        field = f" {self.field}:" if self.field else ""
+        return ProjectError(f"{shown(self.file)}:{self.line}:{field} {message}")
+
+    def check(self, value: object, model: type[Model]) -> Model:
+        """The `value` found here, as a `model`. Its validators get this place as their context."""
+        try:
+            return model.model_validate(value, context=self)
+        except ValidationError as error:
+            raise self._explain(error.errors()[0]) from None
+
+    def _explain(self, problem: ErrorDetails) -> ProjectError:
+        keys, details = problem["loc"], problem.get("ctx", {})
+        place = self.at(*keys)
+        message = _WORDING.get(problem["type"], f"{problem['msg']}.")
+        match problem["type"]:
+            case "missing":
+                place = place._absent(keys[-1])
+            case "unknown_key":
+                place = place.at(details["key"])
+                message = f"Unknown key. {suggest(details['key'], details['known'])}"
+            case "union_tag_invalid":
+                known = details["expected_tags"].replace("'", "").split(", ")
+                place = place.at("type")
+                message = f"Unknown type {details['tag']!r}. {suggest(details['tag'], known)}"
+            case "value_error":
+                message = str(details["error"])
+        return place.error(message)
+
+    def _absent(self, key: str | int) -> Self:
+        return replace(self, node=None, field=f"{self.field}.{key}".removeprefix("."))
+
+
+def read_yaml(file: Path) -> tuple[object, Place]:
+    """What a file holds, and the place that it all hangs from."""
+    text = read_text(file)
+    top = Place(file, None)
+    try:
+        loader = _Loader(text)
+        node = loader.get_single_node()
+        value = None if node is None else loader.construct_document(node)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        reason = ", ".join(filter(None, [error.context, error.problem]))
+        if any(re.match(r" *\t", row) for row in text.splitlines()[line - 1 : line]):
+            reason += " (indent with spaces, not tabs)"
+        raise replace(top, line=line).error(f"This is not valid YAML: {reason}.") from None
+    except ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise replace(top, line=line).error(f"This is not valid YAML: {error.reason}.") from None
+    except RecursionError:
+        raise top.error("This is nested too deeply.") from None
+    return {} if value is None else value, replace(top, node=node)
+
+
+class _Loader(Composer, yaml.CSafeLoader):
+    """Leaves scalars as text for the models to read, so `no` and `1.10` stay what was typed.
+
+    libyaml parses, as PyYAML's own scanner refuses tabs that YAML allows. Python composes, as
+    libyaml's composer would overflow the C stack on deep nesting.
+    """
+
+    yaml_implicit_resolvers = {  # noqa: RUF012 (PyYAML does not declare it a ClassVar)
+        first: [(tag, pattern) for tag, pattern in resolvers if tag in (_NULL, _MERGE)]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    # An explicit tag such as `!!int` is then refused by name.
+    yaml_constructors: ClassVar[dict[str | None, Any]] = {
+        tag: construct
+        for tag, construct in yaml.SafeLoader.yaml_constructors.items()
+        if tag is None or tag.endswith((":null", ":str", ":seq", ":map"))
+    }
+
+    def __init__(self, text: str) -> None:
+        yaml.CSafeLoader.__init__(self, text)
+        Composer.__init__(self)
+
+    def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
+        """Refuses an escaped NUL, which no path or command can hold."""
+        node = super().compose_scalar_node(anchor)
+        if "\0" in node.value:
+            raise ComposerError(problem="a value holds a NUL", problem_mark=node.start_mark)
+        return node
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """Refuses a repeated key, where PyYAML would silently keep the last."""
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key.value, Hashable):
+                if key.value in seen:
+                    problem = f"the key {key.value!r} is given twice"
+                    raise ComposerError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return node

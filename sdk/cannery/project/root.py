@@ -1,0 +1,23 @@
+"""Where a project is. `cannery call` imports this, so it stays free of pydantic and YAML."""
+
+from pathlib import Path
+
+from cannery.errors import ProjectError
+
+MANIFEST = "icp.yaml"
+
+
+def find_root(start: Path | None = None) -> Path:
+    """The nearest folder with an `icp.yaml`, from `start` or the working folder upwards."""
+    start = (start or Path.cwd()).resolve()
+    for folder in (start, *start.parents):
+        if (folder / MANIFEST).is_file():
+            return folder
+    raise ProjectError(
+        f"There is no {MANIFEST} in {start} or above it. Make a project with `cannery init NAME`."
+    )
+
+
+def state_dir(root: Path) -> Path:
+    """Where the project at `root` keeps its local state. The folder may not exist yet."""
+    return root / ".cannery"

@@ -1,0 +1,88 @@
+"""What `icp.yaml` says about installing a canister: its settings and its init arguments."""
+
+from typing import Annotated, Literal, Self, TypeVar
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+
+from cannery.errors import ProjectError
+from cannery.project.fields import Bytes, Cycles, FilePath, Seconds, Section
+from cannery.project.files import read_bytes, read_text, shown
+
+Word = TypeVar("Word")
+Fields = TypeVar("Fields")
+
+# Picks the arm by shape, so that an error speaks of the form that was meant.
+TextOr = Annotated[
+    Annotated[Word, Tag("text")] | Annotated[Fields, Tag("fields")],
+    Discriminator(lambda value: "fields" if isinstance(value, dict) else "text"),
+]
+
+
+class AllowedViewers(Section):
+    allowed_viewers: list[str]
+
+
+class FromFile(Section):
+    path: FilePath
+
+
+class Settings(Section):
+    """Amounts are in bytes, cycles and seconds. `None` leaves a setting as it is."""
+
+    controllers: list[str] | None = None  # principals, or names of the project's canisters
+    compute_allocation: Annotated[int, Field(ge=0, le=100)] | None = None
+    memory_allocation: Bytes | None = None
+    freezing_threshold: Seconds | None = None
+    reserved_cycles_limit: Cycles | None = None
+    wasm_memory_limit: Bytes | None = None
+    wasm_memory_threshold: Bytes | None = None
+    log_memory_limit: Bytes | None = None
+    log_visibility: TextOr[Literal["controllers", "public"], AllowedViewers] | None = None
+    environment_variables: dict[str, TextOr[str, FromFile]] | None = None
+
+    def read_environment_variables(self) -> dict[str, str]:
+        """The variables, with each file's text, stripped, in place of its path."""
+        return {
+            name: value if isinstance(value, str) else read_text(value.path).strip()
+            for name, value in (self.environment_variables or {}).items()
+        }
+
+
+class InitArgs(Section):
+    value: str | None = None
+    path: FilePath | None = None
+    format: Literal["candid", "hex", "bin"] = "candid"
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        self._require_one_of("value", "path")
+        if self.value is not None and self.format == "bin":
+            raise ValueError("The format 'bin' needs a 'path'. Use 'hex' for a 'value'.")
+        if self.value is not None and self.format == "hex" and _from_hex(self.value) is None:
+            raise ValueError("The 'value' is not hex.")
+        return self
+
+    def read(self) -> str | bytes:
+        """The arguments: Candid text, or bytes that are encoded already."""
+        if self.path and self.format == "bin":
+            return read_bytes(self.path)
+        text = read_text(self.path) if self.path else self.value or ""
+        if self.format == "candid":
+            return text.strip()
+        encoded = _from_hex(text)
+        if encoded is None:
+            assert self.path, "a value was checked when it was loaded"
+            raise ProjectError(f"{shown(self.path)} is not hex.")
+        return encoded
+
+
+InitArgsOrText = Annotated[
+    InitArgs, BeforeValidator(lambda value: {"value": value} if isinstance(value, str) else value)
+]
+
+
+def _from_hex(text: str) -> bytes | None:
+    try:
+        return bytes.fromhex(text)
+    except ValueError:
+        return None
