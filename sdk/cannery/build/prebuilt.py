@@ -1,0 +1,53 @@
+"""The `pre-built` step: a module from a file or a URL, checked against its hash."""
+
+import hashlib
+from http.client import HTTPException
+from urllib.request import urlopen
+
+from cannery.build.files import write_atomically
+from cannery.errors import BuildError
+from cannery.project.files import read_bytes, shown
+from cannery.project.steps import PrebuiltStep
+from cannery_emulator.paths import cache_dir
+
+_DOWNLOAD_LIMIT_MIB = 100  # mainnet installs nothing larger
+_TIMEOUT_SECONDS = 30
+
+
+def read_prebuilt(step: PrebuiltStep) -> bytes:
+    if step.path:
+        return _verified(read_bytes(step.path), step.sha256, shown(step.path))
+    assert step.url, "a step has a path or a URL"
+    if step.sha256 is None:
+        return _download(step.url)
+    cached = cache_dir() / "downloads" / step.sha256
+    if cached.is_file() and _sha256(module := cached.read_bytes()) == step.sha256:
+        return module
+    module = _verified(_download(step.url), step.sha256, step.url)
+    write_atomically(cached, module)
+    return module
+
+
+def _sha256(module: bytes) -> str:
+    return hashlib.sha256(module).hexdigest()
+
+
+def _verified(module: bytes, expected: str | None, source: str) -> bytes:
+    if expected and (actual := _sha256(module)) != expected:
+        raise BuildError(f"The sha256 of {source} is {actual}, but the step expects {expected}.")
+    return module
+
+
+def _download(url: str) -> bytes:
+    limit = _DOWNLOAD_LIMIT_MIB * 2**20
+    try:
+        with urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
+            module: bytes = response.read(limit + 1)
+            missing = response.length  # a bounded read does not notice an early end
+    except (OSError, HTTPException, ValueError) as error:
+        raise BuildError(f"Downloading {url} failed: {error}.") from error
+    if len(module) > limit:
+        raise BuildError(f"{url} is larger than {_DOWNLOAD_LIMIT_MIB} MiB.")
+    if missing:
+        raise BuildError(f"Downloading {url} failed: it ended {missing} bytes early.")
+    return module
