@@ -1,0 +1,3 @@
+from cannery.cli import main
+
+main()

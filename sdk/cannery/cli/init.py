@@ -1,0 +1,22 @@
+"""`cannery init`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cannery.cli.output import JsonOption, note, report
+
+
+def init(
+    name: Annotated[str, typer.Argument(help="The name of the folder and of its canister.")],
+    template: Annotated[str, typer.Option(help="What to start from.")] = "rust",
+    as_json: JsonOption = False,
+) -> None:
+    """Make a new project."""
+    from cannery.scaffold import create_project
+
+    root = create_project(name, template, Path.cwd())
+    created = {"name": name, "template": template, "path": str(root)}
+    report(created, f"Created {name} from the {template} template.", as_json=as_json)
+    note(f"Next: cd {name} && cannery deploy")
