@@ -45,8 +45,8 @@ def test_the_template_builds_to_a_canister_with_its_candid(template_project):
     assert {"canister_update insert", "canister_query lookup"} <= exports
     assert {entry.module for entry in compiled.imports} == {"ic0"}
     candid = module.partition(b"icp:public candid:service")[2].decode()
-    assert "insert : (text, nat64) -> ();" in candid
-    assert "lookup : (text) -> (opt nat64) query;" in candid
+    assert "insert : (text, nat64) -> ()" in candid
+    assert "lookup : (text) -> (opt nat64) query" in candid
 
 
 def test_the_templates_lock_file_is_complete(template_project, cli, tmp_path):

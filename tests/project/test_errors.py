@@ -77,9 +77,16 @@ def test_the_message_names_file_line_and_field(write, complaint, content, messag
     assert complaint().startswith(f"icp.yaml:{message}")
 
 
-def test_indenting_with_tabs_is_named_as_the_cause(write, complaint):
-    write("icp.yaml", "canisters:\n\t- kv")
-    assert "indent with spaces, not tabs" in complaint()
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("canisters:\n\t- kv", "Indent with spaces, not tabs."),
+        ("canisters:\n  - name:\xa0kv\n    build: {}", "Line 2 has a no-break space"),
+    ],
+)
+def test_invisible_white_space_is_named_as_the_cause(write, complaint, content, cause):
+    write("icp.yaml", content)
+    assert cause in complaint()
 
 
 def test_an_error_in_another_file_names_that_file(write, complaint):

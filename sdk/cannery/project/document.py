@@ -106,15 +106,24 @@ def read_yaml(file: Path) -> tuple[object, Place]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         reason = ", ".join(filter(None, [error.context, error.problem]))
-        if any(re.match(r" *\t", row) for row in text.splitlines()[line - 1 : line]):
-            reason += " (indent with spaces, not tabs)"
-        raise replace(top, line=line).error(f"This is not valid YAML: {reason}.") from None
+        message = f"This is not valid YAML: {reason}.{_invisible_cause(text, line)}"
+        raise replace(top, line=line).error(message) from None
     except ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise replace(top, line=line).error(f"This is not valid YAML: {error.reason}.") from None
     except RecursionError:
         raise top.error("This is nested too deeply.") from None
     return {} if value is None else value, replace(top, node=node)
+
+
+def _invisible_cause(text: str, line: int) -> str:
+    """A sentence about white space that an editor does not show, if that may be to blame."""
+    for number, row in enumerate(text.split("\n")[:line], start=1):
+        if re.search(r"(^ *|[:-])\xa0", row):
+            return f" Line {number} has a no-break space: type a plain one."
+        if number == line and re.match(r" *\t", row):
+            return " Indent with spaces, not tabs."
+    return ""
 
 
 class _Loader(Composer, yaml.CSafeLoader):
