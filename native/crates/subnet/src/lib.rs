@@ -1,0 +1,33 @@
+//! A subnet as a function from state and block to state.
+//!
+//! [`State`] is a value: a clone is a fork. [`State::execute`] runs one round, asking a [`Policy`]
+//! wherever mainnet could go more than one way and telling an [`Observer`] what happened.
+
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
+
+mod agenda;
+mod call;
+mod canister;
+mod event;
+mod execution;
+mod history;
+mod ingress;
+mod management;
+mod policy;
+mod priority;
+mod query;
+mod round;
+mod routing;
+mod scheduler;
+mod scope;
+mod state;
+
+pub use canister::Canister;
+pub use event::{Event, Observer};
+pub use history::{IngressRecord, IngressStatus};
+pub use ingress::effective_canister;
+pub use management::service as management_service;
+pub use policy::{Fate, Mainnet, Policy};
+pub use query::{Interrupted, Query};
+pub use round::{Block, Runtime};
+pub use state::State;

@@ -1,0 +1,188 @@
+//! Loads modules and runs messages, keeping compiled code and instances warm.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use cannery_protocol::{Blob, GIB, Log, MIB, Principal};
+use lru::LruCache;
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+use wasmtime::{Config, InstancePre, WasmBacktraceDetails};
+
+use crate::api::SystemApi;
+use crate::host::Result;
+use crate::instance::{Instance, Slot};
+use crate::module::validate::{Valid, validate};
+use crate::module::{Module, decompress};
+use crate::{CodeCache, Entry, Error, Invocation, Outcome, WasmState, instrument, mapping};
+
+const WASM_STACK: usize = 5 * MIB as usize;
+/// For the host functions that Wasm calls with its stack full.
+const HOST_STACK: usize = MIB as usize;
+const BACKTRACE_FRAMES: usize = 20;
+const WARM_MODULES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
+const WARM_INSTANCES: usize = 1024;
+const WARM_HEAP_BYTES: u64 = 8 * GIB;
+
+/// A cheap handle. Networks and their forks can share one, since all that it holds is caches.
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+struct Shared {
+    wasmtime: wasmtime::Engine,
+    system_api: SystemApi,
+    cache: Option<CodeCache>,
+    modules: Mutex<LruCache<[u8; 32], Arc<Module>>>,
+    code: Mutex<LruCache<blake3::Hash, Arc<Code>>>,
+    pool: Mutex<Pool>,
+}
+
+/// Compiled and linked code, which modules with the same fingerprint share.
+pub(crate) struct Code {
+    key: blake3::Hash,
+    pub linked: InstancePre<Slot>,
+    pub globals: u32,
+}
+
+impl Engine {
+    pub fn new(cache: Option<CodeCache>) -> Self {
+        Self::with_warm_instances(cache, WARM_INSTANCES)
+    }
+
+    /// With none, every message gets a fresh instance, as on mainnet.
+    pub fn with_warm_instances(cache: Option<CodeCache>, capacity: usize) -> Self {
+        let mut config = Config::new();
+        config
+            .cranelift_nan_canonicalization(true)
+            .wasm_relaxed_simd(false)
+            .max_wasm_stack(WASM_STACK)
+            .async_stack_size(WASM_STACK + HOST_STACK)
+            .wasm_backtrace_max_frames(NonZeroUsize::new(BACKTRACE_FRAMES))
+            .wasm_backtrace_details(WasmBacktraceDetails::Disable)
+            .generate_address_map(false)
+            .with_host_memory(Arc::new(mapping::Lender))
+            .memory_reservation(mapping::RESERVATION)
+            .memory_guard_size(mapping::GUARD)
+            .guard_before_linear_memory(false)
+            .memory_may_move(false)
+            .memory_init_cow(false);
+        let wasmtime = wasmtime::Engine::new(&config).expect("the configuration is fixed");
+        Self(Arc::new(Shared {
+            system_api: SystemApi::new(&wasmtime),
+            wasmtime,
+            cache,
+            modules: Mutex::new(LruCache::new(WARM_MODULES)),
+            code: Mutex::new(LruCache::new(WARM_MODULES)),
+            pool: Mutex::new(Pool { idle: LruCache::unbounded(), capacity, heap_bytes: 0 }),
+        }))
+    }
+
+    /// Validates and compiles a module, which may be gzipped.
+    pub fn load(&self, bytes: Blob) -> Result<Arc<Module>> {
+        let hash = Sha256::digest(&bytes).into();
+        if let Some(module) = self.0.modules.lock().get(&hash) {
+            return Ok(module.clone());
+        }
+        let wasm = decompress(&bytes)?;
+        let valid = validate(&wasm, &self.0.system_api.signatures)?;
+        let code = self.code(&valid, &bytes)?;
+        let module = Arc::new(Module::new(bytes.clone(), hash, valid, code)?);
+        // Some faults, such as an element beyond its table, show only on instantiation.
+        Instance::new()?.load(&module, &WasmState::default())?;
+        self.0.modules.lock().put(hash, module.clone());
+        Ok(module)
+    }
+
+    fn code(&self, module: &Valid, bytes: &[u8]) -> Result<Arc<Code>> {
+        let Shared { wasmtime, system_api, cache, code, .. } = &*self.0;
+        let mut target = DefaultHasher::new();
+        wasmtime.precompile_compatibility_hash().hash(&mut target);
+        let fingerprint = instrument::fingerprint(module);
+        let key = blake3::keyed_hash(fingerprint.as_bytes(), &target.finish().to_le_bytes());
+        if let Some(code) = code.lock().get(&key) {
+            return Ok(code.clone());
+        }
+
+        let failed = |error: wasmtime::Error| Error::Engine(format!("{error:#}"));
+        let machine_code = match cache.as_ref().and_then(|cache| cache.get(key, bytes)) {
+            Some(machine_code) => machine_code,
+            None => {
+                let instrumented = instrument::instrument(module)
+                    .map_err(|error| Error::Instrumentation(error.to_string()))?;
+                let machine_code = wasmtime.precompile_module(&instrumented).map_err(failed)?;
+                cache.iter().for_each(|cache| cache.put(key, &machine_code));
+                machine_code
+            }
+        };
+        // SAFETY: these bytes came from `precompile_module`, just now or by way of the user's own
+        // cache and its checksum.
+        let compiled = unsafe { wasmtime::Module::deserialize(wasmtime, machine_code) };
+        let linker = system_api.linker(module.sections.is_wasm64());
+        let linked = compiled.and_then(|module| linker.instantiate_pre(&module)).map_err(failed)?;
+        let made = Arc::new(Code { key, linked, globals: module.sections.globals.len() as u32 });
+        code.lock().put(key, made.clone());
+        Ok(made)
+    }
+
+    /// Runs one message. The future yields at the end of each slice; see [`crate::Progress`].
+    pub async fn run(
+        &self,
+        module: &Module,
+        state: &WasmState,
+        entry: Entry,
+        invocation: Invocation,
+    ) -> Outcome {
+        let key = (module.code.key, invocation.canister.id);
+        let warm = self.0.pool.lock().take(&key);
+        let loaded = warm.map_or_else(Instance::new, Ok).and_then(|mut instance| {
+            instance.load(module, state)?;
+            Ok(instance)
+        });
+        match loaded {
+            Ok(instance) => {
+                let (outcome, instance) = instance.run(module, state, entry, invocation).await;
+                if let Some(instance) = instance {
+                    self.0.pool.lock().put(key, instance);
+                }
+                outcome
+            }
+            Err(error) => {
+                Outcome { instructions: 0, log: Log::default(), prints: vec![], result: Err(error) }
+            }
+        }
+    }
+}
+
+/// Compiled code, and the canister that last ran on it.
+type PoolKey = (blake3::Hash, Principal);
+
+struct Pool {
+    idle: LruCache<PoolKey, Instance>,
+    capacity: usize,
+    heap_bytes: u64,
+}
+
+impl Pool {
+    fn take(&mut self, key: &PoolKey) -> Option<Instance> {
+        let instance = self.idle.pop(key).or_else(|| {
+            // The instance about to be evicted will do if it has the same code: canisters made
+            // from one module share most of their pages.
+            let ((code, _), _) = self.idle.peek_lru()?;
+            let reusable = self.idle.len() >= self.capacity && *code == key.0;
+            reusable.then(|| self.idle.pop_lru()).flatten().map(|(_, instance)| instance)
+        })?;
+        self.heap_bytes -= instance.heap_bytes();
+        Some(instance)
+    }
+
+    fn put(&mut self, key: PoolKey, instance: Instance) {
+        self.heap_bytes += instance.heap_bytes();
+        self.heap_bytes -= self.idle.put(key, instance).map_or(0, |twin| twin.heap_bytes());
+        while (self.idle.len() > self.capacity || self.heap_bytes > WARM_HEAP_BYTES)
+            && let Some((_, evicted)) = self.idle.pop_lru()
+        {
+            self.heap_bytes -= evicted.heap_bytes();
+        }
+    }
+}

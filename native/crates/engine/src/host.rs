@@ -1,0 +1,236 @@
+//! The host's side of a running message: its heap, its meter, and what it has done so far.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use cannery_protocol::{Account, Blob, Log};
+
+use crate::context::Contexts;
+use crate::error::Advice;
+use crate::footprint::{Footprint, Touch};
+use crate::mapping::Mapping;
+use crate::marks::Marks;
+use crate::meter::Meter;
+use crate::sliced::end_slice;
+use crate::{Changes, Context, Error, Invocation, Memory, Module, OutgoingCall};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The two memories of an instance. Whoever holds this may touch them while no Wasm runs, and
+/// host code runs only then.
+pub struct Memories {
+    pub heap: Arc<Mapping>,
+    pub marks: Arc<Mapping>,
+}
+
+impl Memories {
+    pub fn heap(&mut self) -> &mut [u8] {
+        // SAFETY: `self` is the one handle through which slices are made; see above.
+        unsafe { self.heap.bytes() }
+    }
+
+    pub fn marks(&mut self) -> Marks<'_> {
+        // SAFETY: as for the heap.
+        Marks(unsafe { self.marks.bytes() })
+    }
+}
+
+/// The heap as the System API sees it. Its copies count as the canister's own accesses.
+pub struct Heap {
+    pub memories: Memories,
+    pub footprint: Footprint,
+    pub is_declared: bool,
+}
+
+impl Heap {
+    pub fn read(&mut self, what: &str, start: usize, size: usize) -> Result<&[u8]> {
+        self.touch(what, start, size, Touch::Read).map(|bytes| &*bytes)
+    }
+
+    pub fn write(&mut self, what: &str, start: usize, size: usize) -> Result<&mut [u8]> {
+        self.touch(what, start, size, Touch::Write)
+    }
+
+    pub fn check(&self, what: &str, start: usize, size: usize) -> Result<Range<usize>> {
+        if !self.is_declared {
+            return Err(Error::toolchain("WebAssembly module must define memory"));
+        }
+        within(what, start, size, self.memories.heap.len())
+    }
+
+    fn touch(&mut self, what: &str, start: usize, size: usize, touch: Touch) -> Result<&mut [u8]> {
+        let range = self.check(what, start, size)?;
+        self.footprint.add(range.start as u64..range.end as u64, touch);
+        Ok(&mut self.memories.heap()[range])
+    }
+
+    /// Moves the marks that compiled code has left into the footprint.
+    fn collect_marks(&mut self) {
+        let bytes = self.memories.heap.len();
+        self.memories.marks().drain(bytes, |range, written| {
+            self.footprint.add(range, if written { Touch::Write } else { Touch::Read });
+        });
+    }
+}
+
+/// `start..start + size`, if that lies within `length`.
+pub fn within(what: &str, start: usize, size: usize, length: usize) -> Result<Range<usize>> {
+    let problem = match start.checked_add(size) {
+        Some(end) if end <= length => return Ok(start..end),
+        Some(_) => format!("exceeds the slice size={length}"),
+        None => "is an invalid address".to_owned(),
+    };
+    Err(Error::toolchain(format!("{what}: src={start} + length={size} {problem}")))
+}
+
+pub struct Host {
+    pub invocation: Invocation,
+    pub wasm64: bool,
+    pub meter: Meter,
+    pub heap: Heap,
+    pub stable: Memory,
+    pub stable_footprint: Footprint,
+    pub changes: Changes,
+    pub reply: Vec<u8>,
+    /// The call between `call_new` and `call_perform`.
+    pub pending_call: Option<Box<OutgoingCall>>,
+    pub log: Log,
+    pub prints: Vec<Blob>,
+    pub printed_bytes: usize,
+    /// The System API function being served.
+    pub function: &'static str,
+    page_charges_made: u64,
+}
+
+impl Host {
+    pub fn new(
+        invocation: Invocation,
+        memories: Memories,
+        module: &Module,
+        stable: Memory,
+    ) -> Self {
+        let mut host = Self {
+            wasm64: module.wasm64,
+            meter: Meter::new(invocation.budget, invocation.context.is_sliced()),
+            heap: Heap {
+                memories,
+                footprint: Footprint::default(),
+                is_declared: module.has_memory,
+            },
+            stable,
+            stable_footprint: Footprint::default(),
+            changes: Changes { timer: invocation.canister.timer, ..Changes::default() },
+            reply: Vec::new(),
+            pending_call: None,
+            log: Log::default(),
+            prints: Vec::new(),
+            printed_bytes: 0,
+            function: "",
+            page_charges_made: 0,
+            invocation,
+        };
+        host.hand_back_counter();
+        host
+    }
+
+    pub fn account(&mut self) -> &mut Account {
+        &mut self.invocation.canister.account
+    }
+
+    pub fn take_over_counter(&mut self) {
+        self.meter.read(self.heap.memories.marks().counter());
+    }
+
+    pub fn hand_back_counter(&mut self) {
+        self.heap.memories.marks().set_counter(self.meter.counter());
+    }
+
+    /// Begins a System API call: pays for it, then checks that it is allowed here.
+    pub fn enter(&mut self, allowed: Contexts, cost: usize) -> Result<()> {
+        self.meter.charge(cost as u64)?;
+        match allowed.contains(self.invocation.context) {
+            true => Ok(()),
+            false => Err(self.invocation.refusal(self.function)),
+        }
+    }
+
+    /// Charges for the memory touched since this was last called.
+    pub fn settle_pages(&mut self) {
+        self.heap.collect_marks();
+        let prices = self.invocation.subnet.profile.pages;
+        let (heap, stable) = (self.heap.footprint.counts, self.stable_footprint.counts);
+        let mut owed = prices.region_access * (heap.regions_accessed + stable.regions_accessed)
+            + prices.stable_page_write * stable.pages_written;
+        if self.invocation.context.keeps_memory() {
+            owed += prices.region_write * (heap.regions_written + stable.regions_written);
+        }
+        self.meter.add(owed - std::mem::replace(&mut self.page_charges_made, owed));
+    }
+
+    /// Serves compiled code whose counter has run out.
+    pub async fn refill(&mut self) -> Result<()> {
+        self.meter.read_at_check(self.heap.memories.marks().counter()).inspect_err(|_| {
+            self.hand_back_counter();
+        })?;
+        self.settle_pages();
+        self.end_spent_slices().await;
+        self.hand_back_counter();
+        self.meter.check_limit()
+    }
+
+    pub async fn end_spent_slices(&mut self) {
+        while self.meter.next_slice() {
+            end_slice().await;
+        }
+    }
+
+    /// Accounts for a larger heap.
+    pub fn grow_heap(&mut self, old_bytes: u64, bytes: u64) -> Result<()> {
+        use Context::{Init, Start, Update};
+        let limit = self.invocation.canister.settings.heap_limit;
+        if matches!(self.invocation.context, Start | Init | Update) && limit != 0 && bytes > limit {
+            return Err(Error::HeapLimit { bytes, limit });
+        }
+        self.allocate(bytes - old_bytes)
+    }
+
+    /// Accounts for `bytes` more of either memory. An install is checked once, when it ends.
+    pub fn allocate(&mut self, bytes: u64) -> Result<()> {
+        let Invocation { context, subnet, canister, message, room, .. } = &mut self.invocation;
+        let mut account = canister.account;
+        account.memory_bytes += bytes;
+        let added = account.allocated_bytes() - canister.account.allocated_bytes();
+        let to_controller = canister.settings.is_controller(message.caller);
+
+        if added > 0
+            && Contexts::TASKS.and(&[Context::Update]).contains(*context)
+            && let Some(cycles) = account.shortfall(Default::default(), &subnet.fees)
+        {
+            let shortfall = to_controller.then_some(cycles);
+            return Err(Error::CyclesForGrowth { bytes: added, shortfall });
+        }
+        if Contexts::MESSAGES.contains(*context) {
+            let left = room.memory_bytes.checked_sub(added).ok_or(Error::OutOfMemory)?;
+            let cycles = subnet.fees.reservation(room.subnet_bytes, added);
+            account.reserve(cycles).map_err(|e| Error::reservation(e, added, to_controller))?;
+            self.changes.reserved += cycles;
+            (room.memory_bytes, room.subnet_bytes) = (left, room.subnet_bytes + added);
+        }
+        canister.account = account;
+        Ok(())
+    }
+}
+
+impl Invocation {
+    /// The error for a System API function that is not available here.
+    pub(crate) fn refusal(&self, function: &str) -> Error {
+        Error::Contract(
+            format!("\"ic0_{function}\" cannot be executed in {} mode", self.context),
+            Advice::Documented(
+                "Check the ICP documentation to make sure APIs are being called in the correct \
+                 message types.",
+                "calling-a-system-api-from-the-wrong-mode",
+            ),
+        )
+    }
+}

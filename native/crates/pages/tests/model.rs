@@ -1,0 +1,69 @@
+//! A `PageMap` behaves as a plain array of bytes, through writes and copies.
+
+use cannery_pages::{PAGE_SIZE, PageMap};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+const SIZE: usize = 300 * PAGE_SIZE;
+
+fn write() -> impl Strategy<Value = (usize, usize, u8)> {
+    (prop_oneof![0..3 * PAGE_SIZE, 0..SIZE - 10_000], 0..10_000usize, 0..3u8)
+}
+
+fn content(map: &PageMap) -> Vec<u8> {
+    let mut bytes = vec![0xff; SIZE];
+    map.read(0, &mut bytes);
+    bytes
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 64, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn versions_match_their_models(steps in prop::collection::vec((any::<usize>(), write()), 1..12)) {
+        let mut versions = vec![(PageMap::default(), vec![0; SIZE])];
+        for (parent, (offset, length, byte)) in steps {
+            let (mut map, mut model) = versions[parent % versions.len()].clone();
+            // Hashing first shows up a digest that a write fails to forget.
+            map.digest();
+            map.write(offset as u64, &vec![byte; length]);
+            model[offset..offset + length].fill(byte);
+            versions.push((map, model));
+        }
+        let (last, last_model) = versions.last().unwrap();
+        for (map, model) in &versions {
+            prop_assert!(content(map) == *model);
+            prop_assert_eq!(map.digest() == last.digest(), model == last_model);
+
+            let mut patched = last_model.clone();
+            map.for_each_change_from(last, |index, page| {
+                patched[index as usize * PAGE_SIZE..][..PAGE_SIZE].copy_from_slice(page);
+            });
+            prop_assert!(patched == *model);
+        }
+    }
+}
+
+#[test]
+fn the_digest_ignores_history() {
+    let (mut direct, mut detour) = (PageMap::default(), PageMap::default());
+    direct.write(7, b"x");
+    detour.write(400 << 30, b"far");
+    detour.digest();
+    detour.write(7, b"x");
+    detour.write(400 << 30, &[0; 3]);
+    assert_eq!(direct.digest(), detour.digest());
+}
+
+#[test]
+fn a_comparison_visits_only_what_changed() {
+    let mut old = PageMap::default();
+    old.write(0, &vec![1; SIZE]);
+    let mut new = old.clone();
+    new.write(5 * PAGE_SIZE as u64 - 1, &[2, 2]);
+    let mut visited = Vec::new();
+    new.for_each_change_from(&old, |index, _| visited.push(index));
+    assert_eq!(visited, [4, 5]);
+}

@@ -1,0 +1,156 @@
+//! Every change to a canister's balance that is a fee, and the debts that it repays by the round.
+
+use std::time::Duration;
+
+use cannery_protocol::{Account, Cause, Cycles, Fee, Fees, OutOfCycles, Principal, Time};
+use serde::Serialize;
+
+use super::Canister;
+use crate::call::Origin;
+use crate::event::Event;
+use crate::scope::Scope;
+
+/// Rent is not collected for less than this.
+const RENT_PERIOD: Duration = Duration::from_secs(10);
+
+/// A debt that shrinks at a fixed rate with every height, whether or not a round is run.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Debt {
+    amount: u64,
+    as_of: u64,
+}
+
+impl Debt {
+    /// With no rate, the subnet keeps no such debt.
+    pub fn at(self, height: u64, rate: Option<u64>) -> u64 {
+        rate.map_or(0, |rate| self.amount.saturating_sub(rate.saturating_mul(height - self.as_of)))
+    }
+
+    pub fn add(&mut self, amount: u64, height: u64, rate: Option<u64>) {
+        *self = Self { amount: self.at(height, rate).saturating_add(amount), as_of: height };
+    }
+}
+
+impl Canister {
+    /// Whether `cycles` can be spent without freezing. Nothing is always affordable.
+    pub(crate) fn can_afford(
+        &self,
+        cycles: Cycles,
+        asker: Principal,
+        fees: &Fees,
+    ) -> Result<(), OutOfCycles> {
+        match self.account.shortfall(cycles + self.deferred_fees, fees) {
+            Some(shortfall) if cycles > Cycles::ZERO => Err(OutOfCycles {
+                canister: self.id,
+                shortfall: self.settings.is_controller(asker).then_some(shortfall),
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes a fee for a call, unless that would freeze the canister.
+    pub(crate) fn pay(
+        &mut self,
+        fee: Fee,
+        cycles: Cycles,
+        origin: &Origin,
+        scope: &mut Scope,
+    ) -> Result<(), OutOfCycles> {
+        self.can_afford(cycles, origin.caller, &scope.spec.fees)?;
+        self.charge(fee, cycles, Some(origin.cause), scope);
+        Ok(())
+    }
+
+    /// Takes a fee, or as much of it as there is.
+    pub(crate) fn charge(
+        &mut self,
+        fee: Fee,
+        cycles: Cycles,
+        cause: Option<Cause>,
+        scope: &mut Scope,
+    ) {
+        let cycles = self.account.balance.take(cycles);
+        if cycles > Cycles::ZERO {
+            self.spent[fee as usize] += cycles;
+            scope.tell(|| Event::Charged { cause, canister: self.id, fee, cycles });
+        }
+    }
+
+    pub(crate) fn refund(&mut self, fee: Fee, cycles: Cycles, cause: Cause, scope: &mut Scope) {
+        if cycles > Cycles::ZERO {
+            self.account.balance += cycles;
+            self.spent[fee as usize] -= cycles;
+            scope.tell(|| Event::Refunded { cause, canister: self.id, fee, cycles });
+        }
+    }
+
+    /// A paused execution has seen the balance and may spend it, so this fee waits until it ends.
+    pub(crate) fn pay_for_ingress(
+        &mut self,
+        cycles: Cycles,
+        origin: &Origin,
+        scope: &mut Scope,
+    ) -> Result<(), OutOfCycles> {
+        if !self.is_busy() {
+            return self.pay(Fee::Ingress, cycles, origin, scope);
+        }
+        self.can_afford(cycles, origin.caller, &scope.spec.fees)?;
+        self.deferred_fees += cycles;
+        self.deferred.push((origin.cause, cycles));
+        Ok(())
+    }
+
+    pub(crate) fn pay_deferred_fees(&mut self, scope: &mut Scope) {
+        self.deferred_fees = Cycles::ZERO;
+        for (cause, cycles) in std::mem::take(&mut self.deferred) {
+            self.charge(Fee::Ingress, cycles, Some(cause), scope);
+        }
+    }
+
+    pub(crate) fn owes_rent(&self, collected_at: Time) -> bool {
+        collected_at.since(self.rent_paid_until) >= RENT_PERIOD && !self.is_busy()
+    }
+
+    /// Pays for all the collections since the canister was last looked at. Its rent cannot have
+    /// changed in between, so an idle canister costs a round nothing.
+    pub(crate) fn pay_rent(&mut self, collected_at: Time, scope: &mut Scope) {
+        if !self.owes_rent(collected_at) {
+            return;
+        }
+        let seconds = collected_at.since(self.rent_paid_until).as_secs();
+        self.rent_paid_until = collected_at;
+        let mut unpaid = false;
+        let kinds = [Fee::Memory, Fee::ComputeAllocation];
+        for (fee, daily) in kinds.into_iter().zip(self.account.daily_rent(&scope.spec.fees)) {
+            let rent = Account::prorate(daily, seconds);
+            let from_reserve = self.account.reserved.take(rent);
+            self.account.balance += from_reserve;
+            unpaid |= rent > self.account.balance;
+            self.charge(fee, rent, None, scope);
+        }
+        if unpaid {
+            self.uninstall(scope);
+            (self.account.compute_allocation, self.account.memory_allocation) = (0, 0);
+            self.snapshots = Default::default();
+            std::sync::Arc::make_mut(&mut self.history).clear();
+        }
+    }
+
+    /// The first collection that the canister will be unable to pay comes no sooner than this.
+    pub(crate) fn solvent_until(&self, fees: &Fees) -> Option<Time> {
+        let seconds = self.account.seconds_solvent(fees)?;
+        Some(self.rent_paid_until + Duration::from_secs(seconds).max(RENT_PERIOD))
+    }
+
+    pub(crate) fn add_heap_delta(&mut self, bytes: u64, scope: &mut Scope) {
+        self.heap_debt.add(bytes, scope.height, scope.spec.limits.heap_delta_bytes_rate);
+        scope.heap_delta += bytes;
+    }
+
+    /// The debt and the limit, if the canister has written so much that it must sit out.
+    pub(crate) fn heap_debt_over_limit(&self, scope: &Scope) -> Option<(u64, u64)> {
+        let limit = scope.spec.limits.heap_delta_bytes_rate?;
+        let debt = self.heap_debt.at(scope.height, Some(limit));
+        (debt >= limit).then_some((debt, limit))
+    }
+}

@@ -1,0 +1,107 @@
+//! The seam for watching a subnet. Observers are told everything and can change nothing.
+
+use std::sync::Arc;
+
+use cannery_engine::Context;
+use cannery_protocol::{Answer, Blob, CallId, Cause, Cycles, Fee, Principal};
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// A call was made. One without a parent came from a user, or is a system task.
+    Called {
+        cause: Cause,
+        parent: Option<CallId>,
+        caller: Principal,
+        callee: Principal,
+        method: Arc<str>,
+        arg: Blob,
+        cycles: Cycles,
+    },
+    /// Wasm ran for a call: its method, a callback, or a stage of an install.
+    Ran {
+        cause: Cause,
+        context: Context,
+        instructions: u64,
+        failed: bool,
+    },
+    /// Instructions were billed for work that is not Wasm, such as compiling.
+    Worked {
+        cause: Cause,
+        instructions: u64,
+    },
+    Printed {
+        cause: Cause,
+        canister: Principal,
+        text: Blob,
+    },
+    /// The answer that the caller gets. Each call has exactly one.
+    Answered {
+        cause: Cause,
+        answer: Answer,
+        refund: Cycles,
+    },
+    /// Rent has no cause.
+    Charged {
+        cause: Option<Cause>,
+        canister: Principal,
+        fee: Fee,
+        cycles: Cycles,
+    },
+    /// The unused part of a prepayment came back.
+    Refunded {
+        cause: Cause,
+        canister: Principal,
+        fee: Fee,
+        cycles: Cycles,
+    },
+    Minted {
+        cause: Cause,
+        canister: Principal,
+        cycles: Cycles,
+    },
+    /// A bounded-wait message was dropped with these cycles on it.
+    Lost {
+        cause: Cause,
+        cycles: Cycles,
+    },
+}
+
+impl Event {
+    pub fn cause(&self) -> Option<Cause> {
+        match *self {
+            Self::Charged { cause, .. } => cause,
+            Self::Called { cause, .. }
+            | Self::Ran { cause, .. }
+            | Self::Worked { cause, .. }
+            | Self::Printed { cause, .. }
+            | Self::Answered { cause, .. }
+            | Self::Refunded { cause, .. }
+            | Self::Minted { cause, .. }
+            | Self::Lost { cause, .. } => Some(cause),
+        }
+    }
+}
+
+pub trait Observer {
+    fn observe(&mut self, event: Event);
+
+    /// For an observer that is not, no event is even made.
+    fn is_watching(&self) -> bool {
+        true
+    }
+}
+
+/// Nobody.
+impl Observer for () {
+    fn observe(&mut self, _: Event) {}
+
+    fn is_watching(&self) -> bool {
+        false
+    }
+}
+
+impl Observer for Vec<Event> {
+    fn observe(&mut self, event: Event) {
+        self.push(event);
+    }
+}

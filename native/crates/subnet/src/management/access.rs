@@ -1,0 +1,98 @@
+//! Who may do what to a canister, and where a call to the management canister is turned away.
+
+use cannery_protocol::{ErrorCode, Ingress, Principal, Reject, Request, SubnetSpec};
+
+use super::Command;
+use crate::canister::{Canister, not_found};
+use crate::state::State;
+
+impl Command {
+    /// Whether `caller` may do this to `canister`.
+    pub(super) fn authorize(
+        &self,
+        method: &str,
+        caller: Principal,
+        canister: &Canister,
+    ) -> Result<(), Reject> {
+        let (settings, is_self) = (&canister.settings, caller == canister.id);
+        let unless = |allowed: bool, code: ErrorCode, what: &str| match allowed {
+            true => Ok(()),
+            false => Err(code.reject(format!("Caller {caller} is not allowed to {what}"))),
+        };
+        match self {
+            Self::Deposit(_) | Self::ProvisionalTopUp(_) | Self::Info(_) | Self::Metadata(_) => {
+                Ok(())
+            }
+            Self::UploadChunk(_) | Self::ClearChunks(_) | Self::StoredChunks(_) if is_self => {
+                Ok(())
+            }
+            Self::Delete(_) if is_self => Err(ErrorCode::CanisterInvalidController
+                .reject(format!("Canister {caller} cannot delete itself."))),
+            Self::Status(_) => unless(
+                is_self || settings.may_see(&settings.status_visibility, caller),
+                ErrorCode::CanisterStatusAccessDenied,
+                "read the canister status",
+            ),
+            Self::Logs(_) => unless(
+                settings.may_see(&settings.log_visibility, caller),
+                ErrorCode::CanisterRejectedMessage,
+                "access canister logs",
+            ),
+            Self::ListSnapshots(_) | Self::ReadSnapshotMetadata(_) | Self::ReadSnapshotData(_) => {
+                unless(
+                    settings.may_see(&settings.snapshot_visibility, caller),
+                    ErrorCode::CanisterRejectedMessage,
+                    &format!("call {method}"),
+                )
+            }
+            _ => check_controller(canister, caller),
+        }
+    }
+
+    /// The check that a node makes of a user's call before it goes into a block.
+    pub fn admit(&self, state: &State, ingress: &Ingress) -> Result<(), Reject> {
+        let Some(id) = self.subject() else { return Ok(()) };
+        let canister = state.canisters.get(&id).ok_or_else(|| not_found(id))?;
+        let method = &*ingress.method;
+        self.authorize(method, ingress.sender, canister).map_err(|reject| match self {
+            Self::Start(_) | Self::Stop(_) | Self::Delete(_) | Self::Uninstall(_) => reject,
+            Self::Metrics(_) => reject,
+            _ if reject.error != ErrorCode::CanisterInvalidController => reject,
+            _ => (reject.error)
+                .reject(format!("Only controllers of canister {id} can call ic00 method {method}")),
+        })
+    }
+}
+
+pub(super) fn check_controller(canister: &Canister, caller: Principal) -> Result<(), Reject> {
+    if canister.settings.is_controller(caller) {
+        return Ok(());
+    }
+    let controllers: Vec<_> =
+        canister.settings.controllers.iter().map(Principal::to_text).collect();
+    Err(ErrorCode::CanisterInvalidController.reject(format!(
+        "Only the controllers of the canister {} can control it.\nCanister's controllers: {}\n\
+         Sender's ID: {caller}",
+        canister.id,
+        controllers.join(" ")
+    )))
+}
+
+/// The checks made as a canister's call leaves it, when it is at `version`.
+pub fn check_outgoing(request: &Request, version: u64, spec: &SubnetSpec) -> Result<(), Reject> {
+    let method = &*request.method;
+    let command = Command::decode(method, &request.arg).map_err(Reject::with_code_in_text)?;
+    if let Some(claimed) = command.sender_version().filter(|&claimed| claimed != version) {
+        let text = format!(
+            "Management canister call payload includes sender canister version {claimed} that \
+             does not match the actual sender canister version {version}."
+        );
+        return Err(ErrorCode::CanisterContractViolation.reject(text).with_code_in_text());
+    }
+    match command.subject() {
+        Some(id) if !spec.hosts(id) => Err(ErrorCode::CanisterNotFound.reject(format!(
+            "Unable to route management canister request {method}: SubnetNotFound({id})"
+        ))),
+        _ => Ok(()),
+    }
+}

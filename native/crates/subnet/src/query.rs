@@ -1,0 +1,270 @@
+//! Queries that one node answers alone, and the trees of calls that composite queries make.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use cannery_engine::{
+    Budget, Certificate, Changes, Context, Engine, Entry, Error, Invocation, MessageView,
+    MethodKind, OutgoingCall, Progress,
+};
+use cannery_protocol::{
+    Answer, Blob, Cause, Cycles, ErrorCode, MANAGEMENT, Principal, Reject, SenderInfo,
+};
+
+use crate::canister::{Canister, Code, Status, not_found};
+use crate::event::{Event, Observer};
+use crate::management;
+use crate::scope::Scope;
+use crate::state::State;
+
+const MAX_DEPTH: usize = 6;
+const MAX_TREE_INSTRUCTIONS: u64 = 5_000_000_000;
+const NESTED_CALL_OVERHEAD: u64 = 50_000_000;
+/// Queries are not sliced on mainnet. Here they pause this often, to ask whether to go on.
+const BREATH: u64 = 200_000_000;
+
+#[derive(Clone)]
+pub struct Query {
+    pub sender: Principal,
+    pub sender_info: Option<Arc<SenderInfo>>,
+    pub receiver: Principal,
+    pub method: Arc<str>,
+    pub arg: Blob,
+    /// For the receiver's certified data.
+    pub certificate: Option<Certificate>,
+}
+
+/// The caller gave up on a query.
+#[derive(Debug)]
+pub struct Interrupted;
+
+/// What ends the whole tree, where a reject ends only one call in it.
+enum Abort {
+    Limit(Reject),
+    Interrupted,
+}
+
+struct Tree<'a> {
+    state: &'a State,
+    engine: &'a Engine,
+    keep_going: &'a mut dyn FnMut() -> bool,
+    scope: Scope,
+    instructions_left: u64,
+    calls_made: u64,
+}
+
+/// One canister's part in a tree. Its changes last until it has answered.
+struct Frame<'a> {
+    canister: &'a Canister,
+    code: Code,
+    cause: Cause,
+    message: MessageView,
+}
+
+impl State {
+    pub fn query(
+        &self,
+        query: Query,
+        engine: &Engine,
+        observer: &mut dyn Observer,
+        keep_going: &mut dyn FnMut() -> bool,
+    ) -> Result<Answer, Interrupted> {
+        let scope = self.scope(observer.is_watching());
+        let instructions_left = MAX_TREE_INSTRUCTIONS.max(self.spec.limits.query);
+        let mut tree =
+            Tree { state: self, engine, keep_going, scope, instructions_left, calls_made: 0 };
+        let cause = Cause::root(query.sender, 0);
+        let answer = match tree.call(query, cause, None, 0) {
+            Ok(answer) => answer,
+            Err(Abort::Interrupted) => return Err(Interrupted),
+            Err(Abort::Limit(reject)) => tree.answered(cause, Err(reject)),
+        };
+        tree.scope.report(observer);
+        Ok(answer)
+    }
+}
+
+impl Tree<'_> {
+    fn call(
+        &mut self,
+        query: Query,
+        cause: Cause,
+        parent: Option<Cause>,
+        depth: usize,
+    ) -> Result<Answer, Abort> {
+        self.scope.tell(|| Event::Called {
+            cause,
+            parent: parent.map(|parent| parent.call),
+            caller: query.sender,
+            callee: query.receiver,
+            method: query.method.clone(),
+            arg: query.arg.clone(),
+            cycles: Cycles::ZERO,
+        });
+        let answer = match (query.receiver, self.state.canister(query.receiver)) {
+            (MANAGEMENT, _) => management::query(self.state, &query),
+            (id, None) => Err(not_found(id)),
+            (_, Some(canister)) => match self.find_method(&canister, &query.method) {
+                Ok((code, kind, entry)) => {
+                    let message = MessageView {
+                        caller_info: query.sender_info,
+                        input: Some(Ok(query.arg)),
+                        certificate: query.certificate,
+                        ..MessageView::from(query.sender)
+                    };
+                    self.serve(
+                        Frame { canister: &canister, code, cause, message },
+                        kind,
+                        entry,
+                        depth,
+                    )?
+                }
+                Err(reject) => Err(reject),
+            },
+        };
+        Ok(self.answered(cause, answer))
+    }
+
+    fn answered(&mut self, cause: Cause, answer: Answer) -> Answer {
+        self.scope.tell(|| Event::Answered { cause, answer: answer.clone(), refund: Cycles::ZERO });
+        answer
+    }
+
+    fn find_method(
+        &self,
+        canister: &Canister,
+        name: &str,
+    ) -> Result<(Code, MethodKind, Entry), Reject> {
+        let id = canister.id;
+        if let Status::Stopped = canister.status {
+            return Err(ErrorCode::CanisterStopped.reject(format!(
+                "Canister {id} is stopped and therefore does not have a CallContextManager"
+            )));
+        }
+        let code = canister.code.clone().ok_or_else(|| Error::NoModule.into_reject(id))?;
+        let method = code.module.method(name).filter(|(kind, _)| *kind != MethodKind::Update);
+        let (kind, entry) = method
+            .ok_or_else(|| Error::MethodNotFound(MethodKind::Query, name.into()).into_reject(id))?;
+        if canister.account.shortfall(Cycles::ZERO, &self.state.spec.fees).is_some() {
+            return Err(ErrorCode::CanisterOutOfCycles.reject(format!(
+                "Canister {id} is unable to process query calls because it's frozen. Please top \
+                 up the canister with cycles and try again."
+            )));
+        }
+        canister.check_still_running()?;
+        Ok((code, kind, entry))
+    }
+
+    /// Runs a method, then its calls one at a time and depth first, until something answers.
+    fn serve(
+        &mut self,
+        mut frame: Frame,
+        kind: MethodKind,
+        entry: Entry,
+        depth: usize,
+    ) -> Result<Answer, Abort> {
+        let id = frame.canister.id;
+        let context =
+            if kind == MethodKind::Query { Context::Query } else { Context::CompositeQuery };
+        let mut result = self.run(&mut frame, context, entry)?;
+        frame.message.certificate = None;
+        let mut calls = VecDeque::new();
+        loop {
+            let error = match result {
+                Ok(Changes { answer: Some(answer), .. }) => return Ok(answer),
+                Ok(changes) => {
+                    calls.extend(changes.calls);
+                    None
+                }
+                Err(error) => Some(error),
+            };
+            let Some(call) = calls.pop_front() else {
+                let silence = || {
+                    let text = format!("Canister {id} did not produce a response");
+                    ErrorCode::CanisterDidNotReply.reject(text)
+                };
+                return Ok(Err(error.map_or_else(silence, |error| error.into_reject(id))));
+            };
+            result = self.call_and_call_back(&mut frame, call, depth)?;
+        }
+    }
+
+    fn call_and_call_back(
+        &mut self,
+        frame: &mut Frame,
+        call: OutgoingCall,
+        depth: usize,
+    ) -> Result<Result<Changes, Error>, Abort> {
+        self.check_limits(depth)?;
+        self.calls_made += 1;
+        let query = Query {
+            sender: frame.canister.id,
+            sender_info: None,
+            receiver: call.callee,
+            method: call.method,
+            arg: call.arg.into(),
+            certificate: None,
+        };
+        let cause = frame.cause.child(frame.canister.id, self.calls_made);
+        let answer = self.call(query, cause, Some(frame.cause), depth + 1)?;
+        self.instructions_left = self.instructions_left.saturating_sub(NESTED_CALL_OVERHEAD);
+        self.check_limits(depth)?;
+
+        let (context, closure) = match answer {
+            Ok(_) => (Context::CompositeReply, call.on_reply),
+            Err(_) => (Context::CompositeReject, call.on_reject),
+        };
+        frame.message.input = Some(answer);
+        Ok(match (self.run(frame, context, Entry::Callback(closure))?, call.on_cleanup) {
+            (Err(error), Some(cleanup)) => {
+                match self.run(frame, Context::CompositeCleanup, Entry::Callback(cleanup))? {
+                    Ok(_) => Err(error),
+                    Err(also) => Err(Error::Cleanup(error.into(), also.into())),
+                }
+            }
+            (result, _) => result,
+        })
+    }
+
+    fn check_limits(&self, depth: usize) -> Result<(), Abort> {
+        let (code, limit) = match (depth, self.instructions_left) {
+            (MAX_DEPTH.., _) => (ErrorCode::QueryCallGraphTooDeep, "maximum call depth"),
+            (_, 0) => (ErrorCode::QueryCallGraphTotalInstructionLimitExceeded, "instruction limit"),
+            _ => return Ok(()),
+        };
+        Err(Abort::Limit(code.reject(format!("Composite query calls exceeded the {limit}."))))
+    }
+
+    fn run(
+        &mut self,
+        frame: &mut Frame,
+        context: Context,
+        entry: Entry,
+    ) -> Result<Result<Changes, Error>, Abort> {
+        let spec = &self.state.spec;
+        let invocation = Invocation {
+            context,
+            subnet: spec.clone(),
+            time: self.state.time,
+            canister: frame.canister.view(),
+            message: frame.message.clone(),
+            budget: Budget::new(spec.limits.query.min(self.instructions_left), BREATH),
+            room: self.state.room(1),
+        };
+        let mut progress = Progress::start(frame.code.run(self.engine, entry, invocation));
+        let mut outcome = loop {
+            match progress {
+                Progress::Done(outcome) => break outcome,
+                Progress::Paused(paused) if (self.keep_going)() => progress = paused.resume(),
+                Progress::Paused(_) => return Err(Abort::Interrupted),
+            }
+        };
+        self.scope.ran(&mut outcome, context, frame.cause, frame.canister.id);
+        self.instructions_left -= outcome.instructions;
+        frame.message.earlier_instructions += outcome.instructions;
+        if let Ok(changes) = &mut outcome.result {
+            frame.code.state = std::mem::take(&mut changes.state);
+        }
+        Ok(outcome.result)
+    }
+}

@@ -1,0 +1,97 @@
+//! One round, as the list of its phases.
+
+use std::time::Duration;
+
+use cannery_engine::Engine;
+use cannery_protocol::{CHECKPOINT_INTERVAL, GIB, Ingress, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::event::Observer;
+use crate::policy::{Mainnet, Policy};
+use crate::scope::Scope;
+use crate::state::State;
+
+const RENT_INTERVAL: u64 = 50;
+/// What may be written between checkpoints, and the part of it that is free to use at once.
+const HEAP_DELTA_CAPACITY: u64 = 140 * GIB;
+const HEAP_DELTA_RESERVE: u64 = 32 * GIB;
+
+/// Every input to a round.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Block {
+    /// Heights may be skipped. Those count as rounds a second apart in which nothing ran.
+    pub height: u64,
+    pub time: Time,
+    pub ingress: Vec<Ingress>,
+}
+
+/// What executes a round. Only the policy has any bearing on the result.
+#[derive(Clone, Copy)]
+pub struct Runtime<'a> {
+    pub engine: &'a Engine,
+    pub policy: &'a dyn Policy,
+    /// Whether heavy rounds may use a thread for each core.
+    pub threads: bool,
+}
+
+impl<'a> Runtime<'a> {
+    pub fn new(engine: &'a Engine) -> Self {
+        Self { engine, policy: &Mainnet, threads: true }
+    }
+}
+
+impl State {
+    pub fn execute(&mut self, block: &Block, runtime: Runtime, observer: &mut dyn Observer) {
+        assert!(block.height > self.height && block.time >= self.time, "blocks go forwards");
+        let previous = std::mem::replace(&mut self.height, block.height);
+        self.time = block.time;
+        let scope = &mut self.scope(observer.is_watching());
+
+        self.pass_heights(previous, block.height - 1, scope);
+        self.time_out_messages(scope);
+        self.induct_loopback(runtime.policy, scope);
+        for ingress in &block.ingress {
+            self.induct_ingress(ingress, scope);
+        }
+        self.drop_stale_calls(scope);
+        if self.heap_delta < self.heap_delta_allowance() {
+            self.run_scheduler(runtime, scope);
+            self.finish_stopping(scope);
+        }
+        self.pass_heights(block.height - 1, block.height, scope);
+        self.build_stream(scope);
+        self.shed_best_effort_messages(scope);
+
+        self.heap_delta += scope.heap_delta;
+        for (id, status) in scope.statuses.drain(..) {
+            self.history.set_status(id, status, self.time);
+        }
+        self.history.prune(self.time);
+        scope.report(observer);
+    }
+
+    /// Does what mainnet does at fixed heights, for those after `from` up to and including `to`.
+    fn pass_heights(&mut self, from: u64, to: u64, scope: &mut Scope) {
+        let passed = |interval: u64| Some(to - to % interval).filter(|&height| height > from);
+        if let Some(height) = passed(RENT_INTERVAL) {
+            let ago = Duration::from_secs(self.height - height).as_nanos();
+            let time = Time(self.time.0.saturating_sub(ago.try_into().unwrap_or(u64::MAX)));
+            self.rent_collected_at = self.rent_collected_at.max(time);
+            for id in self.agenda.rent_checks.due(self.rent_collected_at) {
+                self.update(id, scope, |_, _| ());
+            }
+        }
+        if passed(CHECKPOINT_INTERVAL).is_some() {
+            (self.heap_delta, scope.heap_delta) = (0, 0);
+            self.management.checkpoint();
+            self.abort_long_executions(0, scope);
+        }
+    }
+
+    /// The capacity is released evenly over the interval, so that it cannot all go at once.
+    fn heap_delta_allowance(&self) -> u64 {
+        let rounds_left = self.height.next_multiple_of(CHECKPOINT_INTERVAL) - self.height;
+        let held_back = (HEAP_DELTA_CAPACITY - HEAP_DELTA_RESERVE) * rounds_left;
+        HEAP_DELTA_CAPACITY - held_back / CHECKPOINT_INTERVAL
+    }
+}

@@ -1,0 +1,119 @@
+//! What work on one canister may know of the round, and where its effects on the rest collect.
+
+use std::sync::Arc;
+
+use cannery_engine::{Context, Outcome};
+use cannery_protocol::{
+    Answer, Cause, Cycles, Message, Principal, Request, RequestId, Response, SubnetSpec, Time,
+};
+
+use crate::call::{Origin, Route};
+use crate::event::{Event, Observer};
+use crate::history::IngressStatus;
+
+pub struct Scope {
+    pub spec: Arc<SubnetSpec>,
+    pub time: Time,
+    pub height: u64,
+    /// The output queues of all canisters, each in its order.
+    pub outbox: Vec<Message>,
+    pub statuses: Vec<(RequestId, IngressStatus)>,
+    pub heap_delta: u64,
+    /// `None` when nobody is watching.
+    events: Option<Vec<Event>>,
+}
+
+impl Scope {
+    pub fn new(spec: Arc<SubnetSpec>, time: Time, height: u64, watched: bool) -> Self {
+        let (outbox, statuses, events) = (Vec::new(), Vec::new(), watched.then(Vec::new));
+        Self { spec, time, height, outbox, statuses, heap_delta: 0, events }
+    }
+
+    /// An empty scope in the same round, for work that runs apart or may be undone.
+    pub fn branch(&self) -> Self {
+        Self::new(self.spec.clone(), self.time, self.height, self.events.is_some())
+    }
+
+    pub fn merge(&mut self, branch: Self) {
+        self.outbox.extend(branch.outbox);
+        self.statuses.extend(branch.statuses);
+        self.heap_delta += branch.heap_delta;
+        if let (Some(events), Some(more)) = (&mut self.events, branch.events) {
+            events.extend(more);
+        }
+    }
+
+    pub fn tell(&mut self, event: impl FnOnce() -> Event) {
+        if let Some(events) = &mut self.events {
+            events.push(event());
+        }
+    }
+
+    pub fn report(&mut self, observer: &mut dyn Observer) {
+        for event in self.events.iter_mut().flat_map(|events| events.drain(..)) {
+            observer.observe(event);
+        }
+    }
+
+    /// Sends a call's answer on its way, with the cycles that its callee did not keep.
+    pub fn answer(&mut self, origin: &Origin, answer: Answer, refund: Cycles) {
+        let cause = origin.cause;
+        match origin.route {
+            // The caller may have stopped waiting, so this is told only when it arrives.
+            Route::Canister { deadline } => {
+                let response =
+                    Response { cause, responder: origin.callee, answer, refund, deadline };
+                return self.outbox.push(Message::Response(response));
+            }
+            Route::User { .. } => {
+                self.set_status(origin, || IngressStatus::Answered(answer.clone()))
+            }
+            Route::System => {}
+        }
+        self.tell(|| Event::Answered { cause, answer, refund });
+    }
+
+    /// Notes that a call has begun and will be answered later.
+    pub fn processing(&mut self, origin: &Origin) {
+        self.set_status(origin, || IngressStatus::Processing);
+    }
+
+    fn set_status(&mut self, origin: &Origin, status: impl FnOnce() -> IngressStatus) {
+        if let Route::User { request_id: Some(id), .. } = origin.route {
+            self.statuses.push((id, status()));
+        }
+    }
+
+    pub fn called(&mut self, request: &Request, parent: Cause) {
+        self.tell(|| Event::Called {
+            cause: request.cause,
+            parent: Some(parent.call),
+            caller: request.sender(),
+            callee: request.receiver,
+            method: request.method.clone(),
+            arg: request.arg.clone(),
+            cycles: request.cycles,
+        });
+    }
+
+    /// Tells of an execution, and hands over what it printed.
+    pub fn ran(
+        &mut self,
+        outcome: &mut Outcome,
+        context: Context,
+        cause: Cause,
+        canister: Principal,
+    ) {
+        for text in outcome.prints.drain(..) {
+            self.tell(|| Event::Printed { cause, canister, text });
+        }
+        let (instructions, failed) = (outcome.instructions, outcome.result.is_err());
+        self.tell(|| Event::Ran { cause, context, instructions, failed });
+    }
+
+    pub fn lose(&mut self, cause: Cause, cycles: Cycles) {
+        if cycles > Cycles::ZERO {
+            self.tell(|| Event::Lost { cause, cycles });
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! A subnet's whole state.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use cannery_engine::Room;
+use cannery_protocol::{
+    Cycles, MANAGEMENT, Message, Principal, RequestId, SUBNET_MEMORY, SubnetSpec, Time,
+};
+use imbl::OrdMap;
+use serde::Serialize;
+
+use crate::agenda::Agenda;
+use crate::canister::Canister;
+use crate::history::{IngressHistory, IngressRecord};
+use crate::management::Management;
+use crate::priority::Priorities;
+use crate::scope::Scope;
+
+const MAX_CALLBACKS: u64 = 1_000_000;
+
+#[derive(Clone, Serialize)]
+pub struct State {
+    #[serde(skip)]
+    pub(crate) spec: Arc<SubnetSpec>,
+    pub(crate) height: u64,
+    pub(crate) time: Time,
+    pub(crate) canisters: OrdMap<Principal, Arc<Canister>>,
+    pub(crate) management: Management,
+    /// The subnet's stream to itself: messages that will be delivered in the next round.
+    pub(crate) loopback: VecDeque<Message>,
+    pub(crate) history: IngressHistory,
+    pub(crate) ingress_count: u64,
+    pub(crate) priorities: Priorities,
+    pub(crate) rent_collected_at: Time,
+    /// Bytes written since the last checkpoint height.
+    pub(crate) heap_delta: u64,
+    #[serde(skip)]
+    pub(crate) agenda: Agenda,
+}
+
+impl State {
+    pub fn new(spec: Arc<SubnetSpec>, time: Time) -> Self {
+        Self {
+            spec,
+            height: 0,
+            time,
+            canisters: OrdMap::new(),
+            management: Management::default(),
+            loopback: VecDeque::new(),
+            history: IngressHistory::default(),
+            ingress_count: 0,
+            priorities: Priorities::default(),
+            rent_collected_at: time,
+            heap_delta: 0,
+            agenda: Agenda::default(),
+        }
+    }
+
+    pub fn spec(&self) -> &Arc<SubnetSpec> {
+        &self.spec
+    }
+
+    pub fn height(&self) -> u64 {
+        self.height
+    }
+
+    pub fn time(&self) -> Time {
+        self.time
+    }
+
+    /// How many ingress messages all blocks have held. Each is a call numbered by its place.
+    pub fn ingress_count(&self) -> u64 {
+        self.ingress_count
+    }
+
+    pub fn ingress(&self, id: &RequestId) -> Option<&IngressRecord> {
+        self.history.records.get(id)
+    }
+
+    pub fn canister_ids(&self) -> impl Iterator<Item = Principal> {
+        self.canisters.keys().copied()
+    }
+
+    /// A canister as it would be with its rent paid.
+    pub fn canister(&self, id: Principal) -> Option<Cow<'_, Canister>> {
+        let mut canister = Cow::Borrowed(&**self.canisters.get(&id)?);
+        if canister.owes_rent(self.rent_collected_at) {
+            canister.to_mut().pay_rent(self.rent_collected_at, &mut self.scope(false));
+        }
+        Some(canister)
+    }
+
+    /// Whether a round now would move a message or go on with an execution.
+    pub fn has_messages(&self) -> bool {
+        !(self.agenda.ready.is_empty()
+            && self.agenda.can_stop.is_empty()
+            && self.loopback.is_empty()
+            && self.management.is_idle())
+    }
+
+    pub fn has_heartbeats(&self) -> bool {
+        !self.agenda.heartbeats.is_empty()
+    }
+
+    /// When a timer or a timeout next falls due.
+    pub fn next_due(&self) -> Option<Time> {
+        self.agenda.timers.first().into_iter().chain(self.agenda.timeouts.first()).min()
+    }
+
+    /// When a bounded wait or a request to stop next times out.
+    pub fn next_timeout(&self) -> Option<Time> {
+        self.agenda.timeouts.first()
+    }
+
+    /// Cycles that are attached to messages, and so in no canister's balance.
+    pub fn cycles_in_flight(&self) -> Cycles {
+        let held = self.canisters.values().map(|canister| canister.cycles_in_flight());
+        let travelling = self.loopback.iter().map(Message::cycles);
+        held.chain(travelling).sum::<Cycles>() + self.management.cycles_in_flight()
+    }
+
+    pub fn hash(&self) -> [u8; 32] {
+        let hasher = postcard::to_io(self, blake3::Hasher::new()).expect("hashing cannot fail");
+        hasher.finalize().into()
+    }
+
+    pub(crate) fn scope(&self, watched: bool) -> Scope {
+        Scope::new(self.spec.clone(), self.time, self.height, watched)
+    }
+
+    /// The one way to change a canister: its rent is paid first, and the agenda follows after.
+    pub(crate) fn update<T>(
+        &mut self,
+        id: Principal,
+        scope: &mut Scope,
+        change: impl FnOnce(&mut Canister, &mut Scope) -> T,
+    ) -> Option<T> {
+        let canister = Arc::make_mut(self.canisters.get_mut(&id)?);
+        canister.pay_rent(self.rent_collected_at, scope);
+        let result = change(canister, scope);
+        self.agenda.list(canister, &self.spec, self.rent_collected_at);
+        Some(result)
+    }
+
+    /// Adds a canister, or puts back a changed copy of one.
+    pub(crate) fn insert(&mut self, mut canister: Canister) {
+        debug_assert_ne!(canister.id, MANAGEMENT);
+        self.agenda.list(&mut canister, &self.spec, self.rent_collected_at);
+        self.canisters.insert(canister.id, Arc::new(canister));
+    }
+
+    pub(crate) fn remove(&mut self, id: Principal) {
+        if let Some(canister) = self.canisters.remove(&id) {
+            self.agenda.unlist(&canister);
+        }
+    }
+
+    /// One of `shares` equal parts of what the subnet has left.
+    pub(crate) fn room(&self, shares: u64) -> Room {
+        let usage = self.agenda.usage;
+        let left = |capacity: u64, used| capacity.saturating_sub(used) / shares;
+        Room {
+            subnet_bytes: usage.memory_bytes,
+            memory_bytes: left(SUBNET_MEMORY, usage.memory_bytes),
+            message_bytes: left(self.spec.limits.guaranteed_bytes, usage.guaranteed_bytes),
+            calls: left(MAX_CALLBACKS, usage.callbacks),
+        }
+    }
+}
