@@ -1,5 +1,7 @@
 """The errors that the Rust core raises. `cannery` exports them, and adds its own."""
 
+from collections.abc import Iterable
+
 
 class CanneryError(Exception):
     """Something Cannery was asked to do could not be done. The message says why."""
@@ -17,3 +19,15 @@ class CandidError(UsageError):
     """A value does not fit its Candid type, or an interface does not parse."""
 
     __module__ = "cannery"
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence to follow an unknown name: the near one, or else what there is."""
+    from difflib import get_close_matches
+
+    names = sorted(known)
+    if near := get_close_matches(name, names, n=1):
+        return f"Did you mean {near[0]!r}?"
+    if not names:
+        return "There are none."
+    return f"There is: {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."

@@ -24,3 +24,8 @@ def _folder(override: str, xdg: str, *, unix: str, macos: str) -> Path:
     if not base.is_absolute():  # XDG says to ignore a relative path
         base = Path.home() / (macos if sys.platform == "darwin" else unix)
     return base / "cannery"
+
+
+def code_cache_dir() -> Path:
+    """Where compiled modules are kept."""
+    return cache_dir() / "code"

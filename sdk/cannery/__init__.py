@@ -1,0 +1,63 @@
+"""An SDK and a local emulator for Internet Computer canisters."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cannery.errors import BuildError, CandidError, CanneryError, ProjectError, UsageError
+    from cannery.identity import Identity
+    from cannery.network.call import Call
+    from cannery.network.client import LogRecord
+    from cannery.network.handle import Canister
+    from cannery.network.local import Network, Subnet
+    from cannery.network.reject import Reject, RejectCode
+    from cannery.network.remote import Connection, connect
+    from cannery.network.trace import Trace
+    from cannery_emulator.values import Principal, Some
+
+__all__ = [
+    "BuildError",
+    "Call",
+    "CandidError",
+    "Canister",
+    "CanneryError",
+    "Connection",
+    "Identity",
+    "LogRecord",
+    "Network",
+    "Principal",
+    "ProjectError",
+    "Reject",
+    "RejectCode",
+    "Some",
+    "Subnet",
+    "Trace",
+    "UsageError",
+    "connect",
+]
+
+# Each is imported when it is first used, so that a command loads only what it needs.
+_HOMES = {
+    "cannery.errors": ("BuildError", "CandidError", "CanneryError", "ProjectError", "UsageError"),
+    "cannery.identity": ("Identity",),
+    "cannery.network.call": ("Call",),
+    "cannery.network.client": ("LogRecord",),
+    "cannery.network.handle": ("Canister",),
+    "cannery.network.local": ("Network", "Subnet"),
+    "cannery.network.reject": ("Reject", "RejectCode"),
+    "cannery.network.remote": ("Connection", "connect"),
+    "cannery.network.trace": ("Trace",),
+    "cannery_emulator.values": ("Principal", "Some"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = value = getattr(import_module(home), name)
+                return value
+        raise AttributeError(f"module 'cannery' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

@@ -47,11 +47,6 @@ pub(crate) struct Code {
 
 impl Engine {
     pub fn new(cache: Option<CodeCache>) -> Self {
-        Self::with_warm_instances(cache, WARM_INSTANCES)
-    }
-
-    /// With none, every message gets a fresh instance, as on mainnet.
-    pub fn with_warm_instances(cache: Option<CodeCache>, capacity: usize) -> Self {
         let mut config = Config::new();
         config
             .cranelift_nan_canonicalization(true)
@@ -74,8 +69,21 @@ impl Engine {
             cache,
             modules: Mutex::new(LruCache::new(WARM_MODULES)),
             code: Mutex::new(LruCache::new(WARM_MODULES)),
-            pool: Mutex::new(Pool { idle: LruCache::unbounded(), capacity, heap_bytes: 0 }),
+            pool: Mutex::new(Pool::new()),
         }))
+    }
+
+    /// The next message to each canister gets a fresh instance, as every message does on mainnet.
+    pub fn evict_instances(&self) {
+        *self.0.pool.lock() = Pool::new();
+    }
+
+    /// Validates a module without compiling it.
+    pub fn check(&self, bytes: &[u8]) -> Result<()> {
+        if !self.0.modules.lock().contains(&Sha256::digest(bytes)[..]) {
+            validate(&decompress(bytes)?, &self.0.system_api.signatures)?;
+        }
+        Ok(())
     }
 
     /// Validates and compiles a module, which may be gzipped.
@@ -159,17 +167,20 @@ type PoolKey = (blake3::Hash, Principal);
 
 struct Pool {
     idle: LruCache<PoolKey, Instance>,
-    capacity: usize,
     heap_bytes: u64,
 }
 
 impl Pool {
+    fn new() -> Self {
+        Self { idle: LruCache::unbounded(), heap_bytes: 0 }
+    }
+
     fn take(&mut self, key: &PoolKey) -> Option<Instance> {
         let instance = self.idle.pop(key).or_else(|| {
             // The instance about to be evicted will do if it has the same code: canisters made
             // from one module share most of their pages.
             let ((code, _), _) = self.idle.peek_lru()?;
-            let reusable = self.idle.len() >= self.capacity && *code == key.0;
+            let reusable = self.idle.len() >= WARM_INSTANCES && *code == key.0;
             reusable.then(|| self.idle.pop_lru()).flatten().map(|(_, instance)| instance)
         })?;
         self.heap_bytes -= instance.heap_bytes();
@@ -179,7 +190,7 @@ impl Pool {
     fn put(&mut self, key: PoolKey, instance: Instance) {
         self.heap_bytes += instance.heap_bytes();
         self.heap_bytes -= self.idle.put(key, instance).map_or(0, |twin| twin.heap_bytes());
-        while (self.idle.len() > self.capacity || self.heap_bytes > WARM_HEAP_BYTES)
+        while (self.idle.len() > WARM_INSTANCES || self.heap_bytes > WARM_HEAP_BYTES)
             && let Some((_, evicted)) = self.idle.pop_lru()
         {
             self.heap_bytes -= evicted.heap_bytes();

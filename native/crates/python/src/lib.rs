@@ -1,1 +1,36 @@
+//! `cannery_emulator._native`. This is the only crate that knows of Python, and `_native.pyi`
+//! documents what it exports.
 
+mod agent;
+mod candid;
+mod errors;
+mod identity;
+mod modules;
+mod network;
+mod served;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::agent::{Agent, effective_canister};
+    #[pymodule_export]
+    use crate::candid::{Interface, Signature, format_untyped, parse_untyped};
+    #[pymodule_export]
+    use crate::identity::Identity;
+    #[pymodule_export]
+    use crate::modules::{
+        assemble_wat, check_module, compile_module, evict_instances, read_metadata,
+    };
+    #[pymodule_export]
+    use crate::network::{Call, Network, Saved};
+    #[pymodule_export]
+    use crate::served::serve;
+
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::errors::record_panics();
+        Ok(())
+    }
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cannery_engine::Context;
-use cannery_protocol::{Answer, Blob, CallId, Cause, Cycles, Fee, Principal};
+use cannery_protocol::{Answer, Blob, CallId, Cause, Cycles, Fee, Ingress, Principal};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -67,6 +67,18 @@ pub enum Event {
 }
 
 impl Event {
+    pub fn from_user(cause: Cause, ingress: &Ingress) -> Self {
+        Self::Called {
+            cause,
+            parent: None,
+            caller: ingress.sender,
+            callee: ingress.receiver,
+            method: ingress.method.clone(),
+            arg: ingress.arg.clone(),
+            cycles: Cycles::ZERO,
+        }
+    }
+
     pub fn cause(&self) -> Option<Cause> {
         match *self {
             Self::Charged { cause, .. } => cause,

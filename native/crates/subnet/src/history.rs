@@ -14,6 +14,7 @@ pub enum IngressStatus {
 #[derive(Clone, Debug, Serialize)]
 pub struct IngressRecord {
     pub sender: Principal,
+    pub receiver: Principal,
     /// The canister that the request was addressed through, where that is fixed.
     pub effective_canister: Option<Principal>,
     pub status: IngressStatus,

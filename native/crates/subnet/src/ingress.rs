@@ -105,6 +105,7 @@ impl State {
             }
             let record = IngressRecord {
                 sender: ingress.sender,
+                receiver: ingress.receiver,
                 effective_canister: Some(ingress.receiver)
                     .filter(|&id| id != MANAGEMENT)
                     .or(subject),
@@ -113,15 +114,7 @@ impl State {
             };
             self.history.records.insert(id, record);
         }
-        scope.tell(|| Event::Called {
-            cause,
-            parent: None,
-            caller: ingress.sender,
-            callee: ingress.receiver,
-            method: ingress.method.clone(),
-            arg: ingress.arg.clone(),
-            cycles: Cycles::ZERO,
-        });
+        scope.tell(|| Event::from_user(cause, ingress));
         let call = Call { subject, ..Call::from_user(cause, ingress) };
         let origin = call.origin.clone();
         let queued = classified

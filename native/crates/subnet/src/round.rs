@@ -41,6 +41,19 @@ impl<'a> Runtime<'a> {
 }
 
 impl State {
+    /// The block for `time`, at the height that a round a second would have reached.
+    pub fn next_block(&self, time: Time, ingress: Vec<Ingress>) -> Block {
+        Block { height: self.height + time.since(self.time).as_secs().max(1), time, ingress }
+    }
+
+    /// When a subnet with no messages next needs a round: for a heartbeat, a timer or a timeout.
+    pub fn next_appointment(&self) -> Option<Time> {
+        let next_second = self.time + Duration::from_secs(1);
+        // What is overdue was set in the last round or passed over by it, and waits for the next.
+        let due = self.next_due().map(|due| if due > self.time { due } else { next_second });
+        due.into_iter().chain(self.has_heartbeats().then_some(next_second)).min()
+    }
+
     pub fn execute(&mut self, block: &Block, runtime: Runtime, observer: &mut dyn Observer) {
         assert!(block.height > self.height && block.time >= self.time, "blocks go forwards");
         let previous = std::mem::replace(&mut self.height, block.height);

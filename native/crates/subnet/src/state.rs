@@ -79,6 +79,19 @@ impl State {
         self.history.records.get(id)
     }
 
+    pub fn canister_count(&self) -> usize {
+        self.canisters.len()
+    }
+
+    /// The canisters that someone is waiting on to stop, and the callees that each still awaits.
+    pub fn stopping(&self) -> impl Iterator<Item = (Principal, Vec<Principal>)> {
+        let waiting =
+            self.agenda.timeouts.due(Time::NEVER).into_iter().map(|id| &self.canisters[&id]);
+        waiting
+            .filter(|canister| !canister.is_running())
+            .map(|canister| (canister.id, canister.calls.awaited().keys().copied().collect()))
+    }
+
     pub fn canister_ids(&self) -> impl Iterator<Item = Principal> {
         self.canisters.keys().copied()
     }

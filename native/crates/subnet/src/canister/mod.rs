@@ -152,11 +152,6 @@ impl Canister {
         self.code.as_ref().map(|code| code.installed_at)
     }
 
-    /// The canisters that it is waiting to hear from.
-    pub fn awaited(&self) -> impl Iterator<Item = Principal> {
-        self.calls.awaited().keys().copied()
-    }
-
     pub(crate) fn exports(&self, hook: Hook) -> bool {
         self.module().is_some_and(|module| module.hook(hook).is_some())
     }

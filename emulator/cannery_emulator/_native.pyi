@@ -1,0 +1,131 @@
+"""The Rust core. Principals cross as their bytes."""
+
+from os import PathLike
+from typing import Any, Self, TypeAlias, final
+
+__all__ = [
+    "Agent",
+    "Call",
+    "Identity",
+    "Interface",
+    "Network",
+    "Saved",
+    "Signature",
+    "assemble_wat",
+    "check_module",
+    "compile_module",
+    "effective_canister",
+    "evict_instances",
+    "format_untyped",
+    "parse_untyped",
+    "read_metadata",
+    "serve",
+]
+
+_Path: TypeAlias = str | PathLike[str]
+_Answer: TypeAlias = bytes | tuple[int, str | None, str]
+"""A reply, or a reject's code, error code and message."""
+_Request: TypeAlias = tuple[Identity, bytes, bytes, str, bytes]
+"""The sender, the canister, the effective canister, the method and the argument."""
+
+@final
+class Network:
+    def __new__(cls, if_new: str, state_dir: _Path | None, cache: _Path) -> Self:
+        """`if_new` is a genesis in JSON. A network stored in `state_dir` keeps its own."""
+    def close(self) -> None: ...
+    def describe(self) -> str:
+        """The subnet at a glance, in JSON."""
+    def submit(self, sender: bytes, receiver: bytes, method: str, arg: bytes) -> Call: ...
+    def update(self, sender: bytes, receiver: bytes, method: str, arg: bytes) -> Call: ...
+    def query(self, sender: bytes, receiver: bytes, method: str, arg: bytes) -> Call: ...
+    def wait(self, call: Call) -> None: ...
+    def tick(self, rounds: int) -> None: ...
+    def advance(self, nanoseconds: int) -> None: ...
+    def settle(self) -> None: ...
+    def time_ns(self) -> int: ...
+    def height(self) -> int: ...
+    def state_hash(self) -> bytes: ...
+    def fork(self) -> Network: ...
+    def save(self) -> Saved: ...
+    def restore(self, saved: Saved) -> None: ...
+    def take_prints(self) -> list[tuple[bytes, bytes]]:
+        """Each canister and what it printed since the last call. The first only starts this."""
+    def balance(self, canister: bytes) -> int | None: ...
+    def logs(self, canister: bytes) -> list[tuple[int, int, bytes]] | None:
+        """The index, time and content of each record."""
+    def module_hash(self, canister: bytes) -> bytes | None: ...
+    def metadata(self, canister: bytes, name: str) -> bytes | None: ...
+
+@final
+class Saved: ...
+
+@final
+class Call:
+    def answer(self) -> _Answer | None: ...
+    def costs(self) -> tuple[int, int]:
+        """Instructions and cycles."""
+    def trace(self) -> str:
+        """The tree of calls, in JSON."""
+
+@final
+class Identity:
+    def __new__(cls, pem: bytes | None) -> Self:
+        """With no key, it is anonymous."""
+    def principal(self) -> bytes: ...
+
+@final
+class Agent:
+    """Each way of calling returns the request id, and the answer if there is one yet."""
+
+    def __new__(cls, url: str, is_loopback: bool, root_key: bytes | None) -> Self:
+        """With no `root_key`, it trusts mainnet's."""
+    def fetch_root_key(self) -> None: ...
+    def update(self, request: _Request) -> tuple[bytes, _Answer | None]: ...
+    def submit(self, request: _Request) -> tuple[bytes, _Answer | None]: ...
+    def query(self, request: _Request) -> tuple[bytes, _Answer | None]: ...
+    def status(
+        self, identity: Identity, request_id: bytes, effective: bytes, wait: bool
+    ) -> _Answer | None: ...
+    def read_canister(self, identity: Identity, canister: bytes, labels: list[str]) -> bytes | None:
+        """The certified value at `/canister/<canister>/<labels>`."""
+    def get(self, path: str) -> bytes | None:
+        """The body, or `None` for a 4xx."""
+
+@final
+class Interface:
+    def __new__(cls, service: str, init: str | None = None) -> Self: ...
+    @staticmethod
+    def with_imports(path: _Path) -> Interface: ...
+    @staticmethod
+    def management() -> Interface: ...
+    def methods(self) -> list[tuple[str, Signature]]: ...
+    def init(self) -> Signature | None:
+        """`None` where the interface does not say what the init arguments are."""
+
+@final
+class Signature:
+    @property
+    def is_query(self) -> bool: ...
+    def encode(self, values: tuple[Any, ...]) -> bytes: ...
+    def decode(self, reply: bytes) -> Any: ...
+    def parse(self, arguments: str) -> bytes: ...
+    def format(self, reply: bytes) -> str: ...
+
+def parse_untyped(arguments: str) -> bytes: ...
+def format_untyped(reply: bytes) -> str: ...
+def effective_canister(receiver: bytes, method: str, arg: bytes) -> bytes | None:
+    """The canister that a request must be addressed through, unless any will do."""
+
+def assemble_wat(text: str, path: _Path) -> bytes: ...
+def read_metadata(module: bytes) -> dict[str, bytes]: ...
+def check_module(module: bytes, cache: _Path) -> str | None:
+    """Why mainnet would refuse the module, if it would."""
+
+def compile_module(module: bytes, cache: _Path) -> bool:
+    """Puts the module's code in the cache, unless it is invalid."""
+
+def evict_instances() -> None:
+    """The next message to each canister gets a fresh instance."""
+
+def serve(state_dir: _Path, if_new: str, cache: _Path, gateway: int, compiler: int) -> None:
+    """Runs a subnet on those two inherited sockets until the gateway hangs up."""

@@ -1,0 +1,27 @@
+//! A subnet at a glance, for tools: what the IC's own API does not tell.
+
+use cannery_protocol::Principal;
+use cannery_subnet::State;
+use serde_json::{Map, Value, json};
+
+use crate::Genesis;
+
+pub fn describe(state: &State, genesis: &Genesis) -> String {
+    let spec = state.spec();
+    let awaited = |(canister, callees): (Principal, Vec<Principal>)| {
+        (canister.to_text(), callees.iter().map(Principal::to_text).collect::<Value>())
+    };
+    let description = json!({
+        "id": spec.id.to_text(),
+        "kind": spec.kind,
+        "nodes": genesis.nodes,
+        "profile": spec.profile.name,
+        "height": state.height(),
+        "time_ns": state.time().0,
+        "canisters": state.canister_count(),
+        "first_canister_id": spec.allocation_range().first().to_text(),
+        "creation_fee": spec.fees.creation().0 as u64,
+        "stopping": state.stopping().map(awaited).collect::<Map<_, _>>(),
+    });
+    description.to_string()
+}

@@ -1,0 +1,33 @@
+//! What can go wrong in driving a network. A rejected call is an answer, and not among these.
+
+use std::path::PathBuf;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Storage(#[from] cannery_storage::Error),
+    #[error("{0}")]
+    Misuse(String),
+    #[error(
+        "Replaying {} gave another result at height {height} than the one recorded, which came \
+         from engine version {recorded} (this is {}). Nothing was changed.",
+        path.display(),
+        cannery_engine::VERSION
+    )]
+    Diverged { path: PathBuf, height: u64, recorded: u32 },
+    #[error("A block could not be stored, so this network has stopped. Open its folder again.")]
+    Halted,
+    #[error(
+        "The network is still busy after {rounds} rounds, so something keeps it going, such as a \
+         canister that calls itself for ever. Use tick() or advance() to run it for a while."
+    )]
+    NeverQuiet { rounds: u64 },
+    #[error(
+        "The call has no answer after {rounds} rounds. Use tick() or advance() to wait longer."
+    )]
+    NoAnswer { rounds: u64 },
+    #[error("The call is not in flight on this network: a rollback has undone it.")]
+    Undone,
+    #[error("Interrupted.")]
+    Interrupted,
+}

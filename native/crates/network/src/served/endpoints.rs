@@ -1,0 +1,195 @@
+//! The IC's HTTP API, from a request's body to its response's.
+
+use std::sync::Arc;
+
+use cannery_certify::{Content, Envelope, Refusal, cbor};
+use cannery_protocol::{Ingress, MANAGEMENT, Principal, Reject, RequestId};
+use cannery_subnet::{Query, State, effective_canister};
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde_bytes::Bytes;
+
+use super::Responder;
+use super::frames::{Endpoint, Frame};
+use super::replica::{Replica, host_time, new_trace};
+use crate::description::describe;
+use crate::state_tree::{self, Subjects, path};
+
+const CREATION: [&str; 2] = ["create_canister", "provisional_create_canister_with_cycles"];
+
+/// What a request's URL names.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Address {
+    Canister(Principal),
+    Subnet,
+}
+
+type Response = Result<(u16, Vec<u8>), Refusal>;
+
+impl Replica {
+    pub(super) fn handle(&self, frame: &Frame, responder: Responder) {
+        let mut waiter = Some(responder.clone());
+        match self.respond(frame, &mut waiter) {
+            // The maker of blocks has taken it over.
+            Ok(_) if waiter.is_none() => {}
+            response => responder.send(response),
+        }
+    }
+
+    fn respond(&self, frame: &Frame, waiter: &mut Option<Responder>) -> Response {
+        use Endpoint::*;
+        let endpoint = Endpoint::from_code(frame.code).expect("the gateway knows the endpoints");
+        let (name, body) = frame.payload[1..].split_at(frame.payload[0].into());
+        let state = self.state();
+        match endpoint {
+            Status => return Ok((200, status(&state))),
+            Describe => return Ok((200, describe(&state, &self.genesis).into_bytes())),
+            Costs => return self.costs(name),
+            _ => {}
+        }
+        let spec = state.spec();
+        if body.len() as u64 > spec.limits.ingress_bytes {
+            let limit = spec.limits.ingress_bytes;
+            return Err(Refusal::new(413, format!("A request may have at most {limit} bytes.")));
+        }
+        let address = match (endpoint, Principal::from_slice(name)) {
+            (SubnetCall | SubnetQuery | SubnetReadState, id) if id == spec.id => Address::Subnet,
+            (SubnetCall | SubnetQuery | SubnetReadState, id) => {
+                return Err(Refusal::bad(format!("There is no subnet {id} here.")));
+            }
+            // Tools that do not know a subnet's ranges create canisters through `aaaaa-aa`.
+            (_, id) if spec.hosts(id) || id == MANAGEMENT => Address::Canister(id),
+            (_, id) => return Err(Refusal::bad(format!("No subnet here hosts canister {id}."))),
+        };
+        let envelope = Envelope::open(body, host_time())?;
+        match (endpoint, &envelope.content) {
+            (Call | SyncCall | SubnetCall, Content::Call { canister, method, arg }) => {
+                check_address(address, *canister, method, arg)?;
+                let ingress = Ingress {
+                    request_id: Some(envelope.id),
+                    sender: envelope.sender,
+                    sender_info: None,
+                    receiver: *canister,
+                    method: method.as_str().into(),
+                    arg: arg.as_slice().into(),
+                    expiry: envelope.expiry,
+                    envelope_bytes: body.len() as u64,
+                };
+                self.call(ingress, endpoint != Call, waiter)
+            }
+            (Query | SubnetQuery, Content::Query { canister, method, arg }) => {
+                check_address(address, *canister, method, arg)?;
+                Ok((200, self.query(&envelope, *canister, method, arg)))
+            }
+            (ReadState | SubnetReadState, Content::ReadState { paths }) => {
+                let state = self.fresh_state();
+                let about = super::read_state::authorize(&state, &envelope, address, paths)?;
+                let certificate =
+                    state_tree::certify(&state, &self.keys, host_time(), about, paths.clone());
+                Ok((200, cbor(&Certified { status: None, certificate: Bytes::new(&certificate) })))
+            }
+            _ => Err(Refusal::bad("`request_type` does not match the endpoint.")),
+        }
+    }
+
+    fn call(&self, ingress: Ingress, is_sync: bool, waiter: &mut Option<Responder>) -> Response {
+        let state = self.fresh_state();
+        // A request that is sent again gets the answer that it had, whatever has happened since.
+        let is_known = ingress.request_id.is_some_and(|id| state.ingress(&id).is_some());
+        if !is_known && let Err(reject) = state.admit(&ingress, &self.engine) {
+            return Ok((200, turned_away(reject, is_sync)));
+        }
+        self.submit(ingress, waiter.take_if(|_| is_sync))?;
+        Ok((202, Vec::new()))
+    }
+
+    pub(super) fn certified_answer(&self, state: &State, id: RequestId) -> Vec<u8> {
+        let about = Subjects { request: Some(id), canister: None };
+        let paths = vec![path([b"request_status", &id])];
+        let certificate = state_tree::certify(state, &self.keys, host_time(), about, paths);
+        cbor(&Certified { status: Some("replied"), certificate: Bytes::new(&certificate) })
+    }
+
+    fn query(&self, envelope: &Envelope, receiver: Principal, method: &str, arg: &[u8]) -> Vec<u8> {
+        let state = self.fresh_state();
+        let query = Query {
+            sender: envelope.sender,
+            sender_info: None,
+            receiver,
+            method: method.into(),
+            arg: arg.into(),
+            certificate: state_tree::data_certificate(&state, &self.keys, receiver, host_time()),
+        };
+        let mut trace = new_trace();
+        let answer = state.query(query, &self.engine, &mut trace, &mut || true);
+        trace.answer = None;
+        self.traces.lock().put(envelope.id, Arc::new(Mutex::new(trace)));
+        self.keys.node.sign_answer(envelope.id, answer.expect("nothing interrupts it"), host_time())
+    }
+
+    fn costs(&self, request_id: &[u8]) -> Response {
+        let trace = self.traces.lock().get(request_id).cloned();
+        let trace =
+            trace.ok_or_else(|| Refusal::new(404, "No recent call has that request id."))?;
+        Ok((200, trace.lock().to_json().into_bytes()))
+    }
+}
+
+fn check_address(
+    address: Address,
+    receiver: Principal,
+    method: &str,
+    arg: &[u8],
+) -> Result<(), Refusal> {
+    match (address, effective_canister(receiver, method, arg)) {
+        (Address::Subnet, _) if receiver != MANAGEMENT || !CREATION.contains(&method) => {
+            Err(Refusal::bad("A subnet's endpoint serves only the creation of canisters here."))
+        }
+        (Address::Canister(given), Some(expected)) if given != expected => {
+            Err(Refusal::bad(format!(
+                "Specified CanisterId {expected} does not match effective canister id in URL {given}"
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+#[derive(Serialize)]
+struct Certified<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<&'a str>,
+    certificate: &'a Bytes,
+}
+
+fn turned_away(reject: Reject, is_sync: bool) -> Vec<u8> {
+    #[derive(Serialize)]
+    struct TurnedAway {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        status: Option<&'static str>,
+        reject_code: u8,
+        error_code: String,
+        reject_message: String,
+    }
+    cbor(&TurnedAway {
+        status: is_sync.then_some("non_replicated_rejection"),
+        reject_code: reject.code() as u8,
+        error_code: reject.error.to_string(),
+        reject_message: reject.message,
+    })
+}
+
+fn status(state: &State) -> Vec<u8> {
+    #[derive(Serialize)]
+    struct Status<'a> {
+        root_key: &'a Bytes,
+        impl_version: &'a str,
+        replica_health_status: &'a str,
+        certified_height: u64,
+    }
+    cbor(&Status {
+        root_key: Bytes::new(&state.spec().root_key),
+        impl_version: concat!("cannery ", env!("CARGO_PKG_VERSION")),
+        replica_health_status: "healthy",
+        certified_height: state.height(),
+    })
+}

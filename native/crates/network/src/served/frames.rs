@@ -1,0 +1,65 @@
+//! How a subnet process and its supervisor talk: frames on a socket that the process inherits.
+//!
+//! A frame is a length (`u32`), an id (`u64`) and a code (`u16`), little-endian, then that many
+//! bytes. A request's code is an endpoint, and its bytes are the length of a principal, the
+//! principal from the URL, and the HTTP body. The response has the same id and an HTTP status.
+
+use std::io::{self, Read, Write};
+
+pub struct Frame {
+    pub id: u64,
+    pub code: u16,
+    pub payload: Vec<u8>,
+}
+
+impl Frame {
+    pub fn read(stream: &mut impl Read) -> io::Result<Self> {
+        let (mut length, mut id, mut code) = ([0; 4], [0; 8], [0; 2]);
+        for field in [&mut length[..], &mut id, &mut code] {
+            stream.read_exact(field)?;
+        }
+        let mut payload = vec![0; u32::from_le_bytes(length) as usize];
+        stream.read_exact(&mut payload)?;
+        Ok(Self { id: u64::from_le_bytes(id), code: u16::from_le_bytes(code), payload })
+    }
+
+    pub fn write(&self, stream: &mut impl Write) -> io::Result<()> {
+        let length = (self.payload.len() as u32).to_le_bytes();
+        let (id, code) = (self.id.to_le_bytes(), self.code.to_le_bytes());
+        stream.write_all(&[&length[..], &id, &code, &self.payload].concat())
+    }
+}
+
+/// The codes of requests. `cannery_emulator.link` has the same list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Endpoint {
+    Status,
+    Call,
+    SyncCall,
+    Query,
+    ReadState,
+    SubnetCall,
+    SubnetQuery,
+    SubnetReadState,
+    Costs,
+    Describe,
+}
+
+impl Endpoint {
+    pub fn from_code(code: u16) -> Option<Self> {
+        use Endpoint::*;
+        let all = [
+            Status,
+            Call,
+            SyncCall,
+            Query,
+            ReadState,
+            SubnetCall,
+            SubnetQuery,
+            SubnetReadState,
+            Costs,
+            Describe,
+        ];
+        all.get(usize::from(code)).copied()
+    }
+}

@@ -1,0 +1,248 @@
+//! Candid interfaces, and the conversion of Python's values to Candid's and back.
+
+mod from_python;
+mod text;
+mod to_python;
+
+use std::cell::RefCell;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use candid::types::{FuncMode, Type, TypeInner};
+use candid::{DecoderConfig, IDLArgs, TypeEnv};
+use candid_parser::IDLProg;
+use lru::LruCache;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyTuple;
+
+use crate::errors::{CandidError, guard};
+
+/// An interface as text. Parsed types cannot cross threads, so each thread parses for itself.
+struct Source {
+    id: u64,
+    service: String,
+    /// The `candid:args` section, for a service that does not list its init arguments itself.
+    init: Option<String>,
+}
+
+struct Parsed {
+    env: TypeEnv,
+    init: Option<Vec<Type>>,
+    methods: Vec<(String, candid::types::Function)>,
+}
+
+thread_local! {
+    static PARSED: RefCell<LruCache<u64, Rc<Parsed>>> =
+        RefCell::new(LruCache::new(NonZeroUsize::new(256).unwrap()));
+}
+
+fn invalid(error: impl std::fmt::Display) -> PyErr {
+    CandidError::new_err(error.to_string())
+}
+
+impl Source {
+    fn parsed(&self) -> PyResult<Rc<Parsed>> {
+        PARSED.with_borrow_mut(|cache| {
+            cache.try_get_or_insert(self.id, || self.parse().map(Rc::new)).cloned()
+        })
+    }
+
+    fn parse(&self) -> PyResult<Parsed> {
+        let mut env = TypeEnv::new();
+        let program: IDLProg = text::parse(&self.service, str::parse)?;
+        let actor = candid_parser::check_prog(&mut env, &program).map_err(invalid)?;
+        let actor = actor.ok_or_else(|| invalid("it declares no service"))?;
+        let init = match (actor.as_ref(), &self.init) {
+            (TypeInner::Class(init, _), _) => Some(init.clone()),
+            (_, Some(source)) => {
+                let (arguments, service_env) = (text::parse(source, str::parse)?, env.clone());
+                let checked =
+                    candid_parser::typing::check_init_args(&mut env, &service_env, &arguments);
+                Some(checked.map_err(invalid)?)
+            }
+            _ => None,
+        };
+        let function = |(name, ty): &(String, Type)| Ok((name.clone(), env.as_func(ty)?.clone()));
+        let methods = env.as_service(&actor).and_then(|it| it.iter().map(function).collect());
+        Ok(Parsed { methods: methods.map_err(invalid)?, env, init })
+    }
+}
+
+#[pyclass(frozen, module = "cannery_emulator._native")]
+pub struct Interface(Arc<Source>);
+
+#[pymethods]
+impl Interface {
+    #[new]
+    #[pyo3(signature = (service, init = None))]
+    fn new(service: String, init: Option<String>) -> PyResult<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let source = Source { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), service, init };
+        guard(|| source.parsed())?;
+        Ok(Self(Arc::new(source)))
+    }
+
+    #[staticmethod]
+    fn with_imports(path: PathBuf) -> PyResult<Self> {
+        let (env, actor, _) = guard(|| candid_parser::check_file(&path).map_err(invalid))?;
+        Self::new(candid::pretty::candid::compile(&env, &actor), None)
+    }
+
+    #[staticmethod]
+    fn management() -> PyResult<Self> {
+        let service = Some(cannery_subnet::management_service());
+        Self::new(candid::pretty::candid::compile(&TypeEnv::new(), &service), None)
+    }
+
+    fn methods(&self) -> PyResult<Vec<(String, Signature)>> {
+        let signature = |(place, (name, function)): (usize, &(String, candid::types::Function))| {
+            let is_query = |mode: &FuncMode| *mode != FuncMode::Oneway;
+            let is_query = function.modes.iter().any(is_query);
+            (name.clone(), Signature { source: self.0.clone(), method: Some(place), is_query })
+        };
+        Ok(self.0.parsed()?.methods.iter().enumerate().map(signature).collect())
+    }
+
+    fn init(&self) -> PyResult<Option<Signature>> {
+        let signature = Signature { source: self.0.clone(), method: None, is_query: false };
+        Ok(self.0.parsed()?.init.is_some().then_some(signature))
+    }
+}
+
+/// The types of one method, or of the init arguments.
+#[pyclass(frozen, module = "cannery_emulator._native")]
+pub struct Signature {
+    source: Arc<Source>,
+    method: Option<usize>,
+    #[pyo3(get)]
+    is_query: bool,
+}
+
+impl Signature {
+    /// Gives `work` the environment, the argument types and the result types.
+    fn with<T>(&self, work: impl FnOnce(&TypeEnv, &[Type], &[Type]) -> PyResult<T>) -> PyResult<T> {
+        guard(|| {
+            let parsed = self.source.parsed()?;
+            match self.method.map(|place| &parsed.methods[place].1) {
+                Some(function) => work(&parsed.env, &function.args, &function.rets),
+                None => work(&parsed.env, parsed.init.as_deref().unwrap_or_default(), &[]),
+            }
+        })
+    }
+}
+
+/// A reply is a canister's, and a few bytes of it can stand for a value without end.
+fn decoder_config(bytes: &[u8]) -> DecoderConfig {
+    let mut config = DecoderConfig::new();
+    config.set_decoding_quota(50_000_000 + 2_000 * bytes.len()).set_full_error_message(false);
+    config
+}
+
+fn decode(bytes: &[u8], env: &TypeEnv, types: &[Type]) -> PyResult<IDLArgs> {
+    IDLArgs::from_bytes_with_types_with_config(bytes, env, types, &decoder_config(bytes))
+        .map_err(|error| invalid(format!("the bytes are not {}: {error:#}", show(types))))
+}
+
+/// Trailing arguments may be left out where their types allow `null`.
+fn check_count(given: usize, env: &TypeEnv, types: &[Type]) -> PyResult<()> {
+    match types.get(given..) {
+        Some(rest) if rest.iter().all(|ty| admits_null(env, ty)) => Ok(()),
+        _ => Err(invalid(format!(
+            "it takes {}, but {given} {} given",
+            show(types),
+            if given == 1 { "argument was" } else { "arguments were" }
+        ))),
+    }
+}
+
+fn resolve(env: &TypeEnv, ty: &Type) -> Type {
+    env.trace_type(ty).expect("the interface was checked")
+}
+
+fn admits_null(env: &TypeEnv, ty: &Type) -> bool {
+    matches!(resolve(env, ty).as_ref(), TypeInner::Opt(_) | TypeInner::Null | TypeInner::Reserved)
+}
+
+fn show(types: &[Type]) -> String {
+    let one_line = |ty: &Type| ty.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+    format!("({})", types.iter().map(one_line).collect::<Vec<_>>().join(", "))
+}
+
+/// Values nest as deep as their makers like, and the stack does not.
+fn check_depth() -> PyResult<()> {
+    match stacker::remaining_stack() {
+        Some(..0x4_0000) => Err(invalid("the value is nested too deeply")),
+        _ => Ok(()),
+    }
+}
+
+/// Something from `cannery_emulator.values`.
+fn helper<'py>(
+    py: Python<'py>,
+    cell: &'static PyOnceLock<Py<PyAny>>,
+    name: &str,
+) -> PyResult<&'py Bound<'py, PyAny>> {
+    cell.import(py, "cannery_emulator.values", name)
+}
+
+static PRINCIPAL: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+static SOME: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+
+#[pymethods]
+impl Signature {
+    fn encode(&self, values: &Bound<PyTuple>) -> PyResult<Vec<u8>> {
+        self.with(|env, types, _| {
+            check_count(values.len(), env, types)?;
+            let args = from_python::arguments(values, env, types)?;
+            IDLArgs { args }.to_bytes_with_types(env, types).map_err(invalid)
+        })
+    }
+
+    fn decode<'py>(&self, py: Python<'py>, reply: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+        self.with(|env, _, types| {
+            to_python::results(py, decode(reply, env, types)?.args, env, types)
+        })
+    }
+
+    fn parse(&self, arguments: &str) -> PyResult<Vec<u8>> {
+        self.with(|env, types, _| {
+            let values = text::parse(arguments, candid_parser::parse_idl_args)?;
+            check_count(values.args.len(), env, types)?;
+            let mut typed = Vec::new();
+            for (number, (value, ty)) in (1..).zip(values.args.iter().zip(types)) {
+                let at = |error: String| invalid(format!("argument {number}: {error}"));
+                text::check_fields(value, env, ty).map_err(at)?;
+                typed.push(
+                    value.annotate_type(true, env, ty).map_err(|error| at(format!("{error:#}")))?,
+                );
+            }
+            IDLArgs { args: typed }.to_bytes_with_types(env, types).map_err(invalid)
+        })
+    }
+
+    fn format(&self, reply: &[u8]) -> PyResult<String> {
+        self.with(|env, _, types| text::format(&decode(reply, env, types)?))
+    }
+
+    fn __str__(&self) -> PyResult<String> {
+        let mode = if self.is_query { " query" } else { "" };
+        self.with(|_, arguments, results| {
+            Ok(format!("{} -> {}{mode}", show(arguments), show(results)))
+        })
+    }
+}
+
+#[pyfunction]
+pub fn parse_untyped(arguments: &str) -> PyResult<Vec<u8>> {
+    guard(|| text::parse(arguments, candid_parser::parse_idl_args)?.to_bytes().map_err(invalid))
+}
+
+#[pyfunction]
+pub fn format_untyped(reply: &[u8]) -> PyResult<String> {
+    let decoded = || IDLArgs::from_bytes_with_config(reply, &decoder_config(reply));
+    guard(|| text::format(&decoded().map_err(|error| invalid(format!("{error:#}")))?))
+}

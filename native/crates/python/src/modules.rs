@@ -1,0 +1,46 @@
+//! Wasm modules, and the engine that this process shares.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use cannery_engine::{CodeCache, Engine};
+use parking_lot::Mutex;
+use pyo3::prelude::*;
+
+use crate::errors::{UsageError, guard};
+
+/// By cache folder. Every network gains from what another has compiled.
+static ENGINES: Mutex<BTreeMap<PathBuf, Engine>> = Mutex::new(BTreeMap::new());
+
+pub fn engine(cache: &Path) -> Engine {
+    let new = || Engine::new(Some(CodeCache::new(cache.into())));
+    ENGINES.lock().entry(cache.into()).or_insert_with(new).clone()
+}
+
+#[pyfunction]
+pub fn evict_instances() {
+    ENGINES.lock().values().for_each(Engine::evict_instances);
+}
+
+#[pyfunction]
+pub fn check_module(py: Python, module: &[u8], cache: PathBuf) -> PyResult<Option<String>> {
+    py.detach(|| guard(|| Ok(engine(&cache).check(module).err().map(|it| it.to_string()))))
+}
+
+#[pyfunction]
+pub fn compile_module(py: Python, module: &[u8], cache: PathBuf) -> PyResult<bool> {
+    py.detach(|| guard(|| Ok(engine(&cache).load(module.into()).is_ok())))
+}
+
+#[pyfunction]
+pub fn read_metadata(module: &[u8]) -> PyResult<BTreeMap<String, Vec<u8>>> {
+    let sections = cannery_engine::read_metadata(module);
+    let sections = sections.map_err(|error| UsageError::new_err(error.to_string()))?;
+    Ok(sections.into_iter().map(|(name, section)| (name, section.content.to_vec())).collect())
+}
+
+#[pyfunction]
+pub fn assemble_wat(text: &str, path: PathBuf) -> PyResult<Vec<u8>> {
+    let parsed = wat::Parser::new().parse_str(Some(&path), text);
+    parsed.map_err(|error| UsageError::new_err(error.to_string()))
+}

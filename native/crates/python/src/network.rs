@@ -1,0 +1,222 @@
+//! The network in this process. Python's lock is released whenever Wasm may run.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use cannery_network::{self as core, Error, Genesis, SharedTrace, UserCall};
+use cannery_protocol::Answer;
+use cannery_subnet::Canister;
+use parking_lot::Mutex;
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::errors::{UsageError, from_network, guard, principal};
+use crate::modules::engine;
+
+type KeepGoing<'a> = &'a mut dyn FnMut() -> bool;
+
+#[pyclass(frozen, module = "cannery_emulator._native")]
+pub struct Network(Mutex<Option<core::Network>>);
+
+#[pyclass(frozen, module = "cannery_emulator._native")]
+pub struct Call(SharedTrace);
+
+#[pyclass(frozen, module = "cannery_emulator._native")]
+pub struct Saved(core::Saved);
+
+pub fn genesis(json: &str) -> PyResult<Genesis> {
+    serde_json::from_str(json).map_err(|error| UsageError::new_err(error.to_string()))
+}
+
+impl Network {
+    /// The lock is taken only without Python's, so that neither can wait on the other.
+    fn with<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut core::Network, KeepGoing) -> Result<T, Error> + Send,
+    ) -> PyResult<T> {
+        py.detach(|| {
+            guard(|| {
+                let mut network = self.0.lock();
+                let network = network
+                    .as_mut()
+                    .ok_or_else(|| UsageError::new_err("The network is closed."))?;
+                let mut signal = None;
+                let result = work(network, &mut || {
+                    signal = Python::attach(|py| py.check_signals()).err();
+                    signal.is_none()
+                });
+                result.map_err(|error| signal.unwrap_or_else(|| from_network(error)))
+            })
+        })
+    }
+
+    fn read<T: Send>(
+        &self,
+        py: Python,
+        canister: &[u8],
+        read: impl FnOnce(&Canister) -> T + Send,
+    ) -> PyResult<Option<T>> {
+        let id = principal(canister)?;
+        self.with(py, |network, _| Ok(network.state().canister(id).map(|canister| read(&canister))))
+    }
+}
+
+fn user_call(sender: &[u8], receiver: &[u8], method: &str, arg: &[u8]) -> PyResult<UserCall> {
+    let (sender, receiver) = (principal(sender)?, principal(receiver)?);
+    Ok(UserCall { sender, receiver, method: method.into(), arg: arg.into() })
+}
+
+#[pymethods]
+impl Network {
+    #[new]
+    fn new(py: Python, if_new: &str, state_dir: Option<PathBuf>, cache: PathBuf) -> PyResult<Self> {
+        let if_new = genesis(if_new)?;
+        let open = || core::Network::new(if_new, state_dir.as_deref(), engine(&cache));
+        py.detach(|| guard(|| Ok(Self(Mutex::new(Some(open().map_err(from_network)?))))))
+    }
+
+    fn close(&self, py: Python) {
+        py.detach(|| self.0.lock().take());
+    }
+
+    fn describe(&self, py: Python) -> PyResult<String> {
+        self.with(py, |network, _| Ok(network.describe()))
+    }
+
+    fn submit(
+        &self,
+        py: Python,
+        sender: &[u8],
+        receiver: &[u8],
+        method: &str,
+        arg: &[u8],
+    ) -> PyResult<Call> {
+        let call = user_call(sender, receiver, method, arg)?;
+        self.with(py, |network, _| network.submit(call).map(Call))
+    }
+
+    fn update(
+        &self,
+        py: Python,
+        sender: &[u8],
+        receiver: &[u8],
+        method: &str,
+        arg: &[u8],
+    ) -> PyResult<Call> {
+        let call = user_call(sender, receiver, method, arg)?;
+        self.with(py, |network, keep_going| {
+            let trace = network.submit(call)?;
+            network.wait(&trace, keep_going).map(|()| Call(trace))
+        })
+    }
+
+    fn query(
+        &self,
+        py: Python,
+        sender: &[u8],
+        receiver: &[u8],
+        method: &str,
+        arg: &[u8],
+    ) -> PyResult<Call> {
+        let call = user_call(sender, receiver, method, arg)?;
+        self.with(py, |network, keep_going| network.query(call, keep_going).map(Call))
+    }
+
+    fn wait(&self, py: Python, call: &Call) -> PyResult<()> {
+        self.with(py, |network, keep_going| network.wait(&call.0, keep_going))
+    }
+
+    fn tick(&self, py: Python, rounds: u64) -> PyResult<()> {
+        self.with(py, |network, keep_going| network.tick(rounds, keep_going))
+    }
+
+    fn advance(&self, py: Python, nanoseconds: u128) -> PyResult<()> {
+        let duration = Duration::from_nanos(nanoseconds.try_into().unwrap_or(u64::MAX));
+        self.with(py, |network, keep_going| network.advance(duration, keep_going))
+    }
+
+    fn settle(&self, py: Python) -> PyResult<()> {
+        self.with(py, |network, keep_going| network.settle(keep_going))
+    }
+
+    fn time_ns(&self, py: Python) -> PyResult<u64> {
+        self.with(py, |network, _| Ok(network.state().time().0))
+    }
+
+    fn height(&self, py: Python) -> PyResult<u64> {
+        self.with(py, |network, _| Ok(network.state().height()))
+    }
+
+    fn state_hash(&self, py: Python) -> PyResult<[u8; 32]> {
+        self.with(py, |network, _| Ok(network.state_hash()))
+    }
+
+    fn fork(&self, py: Python) -> PyResult<Self> {
+        self.with(py, |network, _| Ok(Self(Mutex::new(Some(network.fork())))))
+    }
+
+    fn save(&self, py: Python) -> PyResult<Saved> {
+        self.with(py, |network, _| network.save().map(Saved))
+    }
+
+    fn restore(&self, py: Python, saved: &Saved) -> PyResult<()> {
+        self.with(py, |network, _| {
+            network.restore(&saved.0);
+            Ok(())
+        })
+    }
+
+    fn take_prints(&self, py: Python) -> PyResult<Vec<(Vec<u8>, Vec<u8>)>> {
+        let prints = self.with(py, |network, _| Ok(network.take_prints()))?;
+        Ok(prints.iter().map(|(id, text)| (id.as_slice().to_vec(), text.to_vec())).collect())
+    }
+
+    fn balance(&self, py: Python, canister: &[u8]) -> PyResult<Option<u128>> {
+        self.read(py, canister, |canister| canister.account.balance.0)
+    }
+
+    #[expect(clippy::type_complexity, reason = "Python gives the fields their names")]
+    fn logs(&self, py: Python, canister: &[u8]) -> PyResult<Option<Vec<(u64, u64, Vec<u8>)>>> {
+        self.read(py, canister, |canister| {
+            canister.log.records().map(|it| (it.index, it.time.0, it.content.to_vec())).collect()
+        })
+    }
+
+    fn module_hash(&self, py: Python, canister: &[u8]) -> PyResult<Option<[u8; 32]>> {
+        self.read(py, canister, |canister| Some(canister.module()?.hash)).map(Option::flatten)
+    }
+
+    fn metadata(&self, py: Python, canister: &[u8], name: &str) -> PyResult<Option<Vec<u8>>> {
+        let section = |it: &Canister| Some(it.module()?.metadata.get(name)?.content.to_vec());
+        self.read(py, canister, section).map(Option::flatten)
+    }
+}
+
+/// A reply is `bytes`. A reject is its code, its error code and its message.
+pub fn answer_to_python(py: Python, answer: &Answer) -> PyResult<Py<PyAny>> {
+    match answer {
+        Ok(reply) => PyBytes::new(py, reply).into_py_any(py),
+        Err(reject) => {
+            (reject.code() as u8, reject.error.to_string(), &reject.message).into_py_any(py)
+        }
+    }
+}
+
+#[pymethods]
+impl Call {
+    fn answer(&self, py: Python) -> PyResult<Option<Py<PyAny>>> {
+        let answer = self.0.lock().answer.clone();
+        answer.map(|answer| answer_to_python(py, &answer)).transpose()
+    }
+
+    fn costs(&self) -> (u64, u128) {
+        let trace = self.0.lock();
+        (trace.instructions, trace.cycles.0)
+    }
+
+    fn trace(&self) -> String {
+        self.0.lock().to_json()
+    }
+}

@@ -1,0 +1,95 @@
+"""A canister's Candid interface: its methods, and the types that their values are converted by."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from os import PathLike
+from pathlib import Path
+
+from cannery.errors import CandidError, UsageError, suggest
+from cannery_emulator import _native
+from cannery_emulator._native import Signature
+
+NO_ARGUMENTS = b"DIDL\x00\x00"
+SERVICE_SECTION = "candid:service"
+INIT_SECTION = "candid:args"
+
+CandidSource = str | PathLike[str]
+
+
+class Interface:
+    def __init__(self, parsed: _native.Interface) -> None:
+        self.methods: Mapping[str, Signature] = dict(parsed.methods())
+        self.init = parsed.init()
+        """`None` where the interface does not say what the init arguments are."""
+
+    def method(self, name: str) -> Signature:
+        try:
+            return self.methods[name]
+        except KeyError:
+            advice = suggest(name, self.methods)
+            raise UnknownMethod(f"The canister has no method {name!r}. {advice}") from None
+
+    def encode_init(self, values: tuple[object, ...]) -> bytes:
+        if self.init is None and not values:
+            return NO_ARGUMENTS
+        with about("The init arguments"):
+            return (self.init or _no_init()).encode(values)
+
+
+class UnknownMethod(UsageError, AttributeError):
+    """An `AttributeError` too, so that `hasattr` works on a handle."""
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Says what a Candid error is about."""
+    try:
+        yield
+    except CandidError as error:
+        raise CandidError(f"{subject}: {error}") from None
+
+
+def load(source: CandidSource) -> Interface:
+    """From the path of a `.did` file, or from Candid text."""
+    if isinstance(source, str) and ("{" in source or ":" in source) and not source.endswith(".did"):
+        with about("The Candid interface"):
+            return _parse(source, None)
+
+    from cannery.project.files import read_text, shown
+
+    path = Path(source)
+    text = read_text(path)
+    with about(shown(path)):
+        if any(line.lstrip().startswith("import ") for line in text.splitlines()):
+            return Interface(_native.Interface.with_imports(path))
+        return _parse(text, None)
+
+
+def from_metadata(
+    section: Callable[[str], bytes | None], *, with_init: bool = True
+) -> Interface | None:
+    """The interface that a module carries, given a way to read its sections."""
+    if (service := section(SERVICE_SECTION)) is None:
+        return None
+    init = section(INIT_SECTION) if with_init else None
+    with about(f"The module's {SERVICE_SECTION}"):
+        return _parse(
+            service.decode(errors="replace"), init.decode(errors="replace") if init else None
+        )
+
+
+@cache
+def management() -> Interface:
+    return Interface(_native.Interface.management())
+
+
+@lru_cache(maxsize=128)
+def _parse(service: str, init: str | None) -> Interface:
+    return Interface(_native.Interface(service, init))
+
+
+def _no_init() -> Signature:
+    signature = _parse("service : () -> {}", None).init
+    assert signature
+    return signature

@@ -1,0 +1,1 @@
+"""Deploying to a network and calling its canisters, in this process or over HTTP."""

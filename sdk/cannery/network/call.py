@@ -1,0 +1,71 @@
+"""A call that has been sent, finished or not."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol
+
+from cannery.network.reject import Reject
+
+if TYPE_CHECKING:
+    from cannery.network.trace import Trace
+
+Answer = bytes | tuple[int, str | None, str]
+"""A reply, or a reject's code, error code and message."""
+
+
+class Exchange(Protocol):
+    """What a network knows of one call. The last two are `None` where it does not tell."""
+
+    def answer(self) -> Answer | None: ...
+    def costs(self) -> tuple[int, int] | None: ...
+    def trace(self) -> str | None: ...
+
+
+class Call:
+    """The totals cover the whole tree of calls, as far as it has got."""
+
+    __module__ = "cannery"
+    __slots__ = ("_decode", "_exchange", "_wait")
+
+    def __init__(
+        self,
+        exchange: Exchange,
+        wait: Callable[[Any], None],
+        decode: Callable[[bytes], Any] = bytes,
+    ) -> None:
+        self._exchange = exchange
+        self._wait = wait
+        self._decode = decode
+
+    @property
+    def done(self) -> bool:
+        """Whether there is an answer. Asking runs no round."""
+        return self._exchange.answer() is not None
+
+    def result(self) -> Any:
+        """Waits for the answer, and returns the reply or raises `Reject`."""
+        answer = self._exchange.answer()
+        if answer is None:
+            self._wait(self._exchange)
+            answer = self._exchange.answer()
+        if isinstance(answer, bytes):
+            return self._decode(answer)
+        assert answer
+        raise Reject(*answer, trace=lambda: self.trace)
+
+    @property
+    def instructions(self) -> int | None:
+        return costs[0] if (costs := self._exchange.costs()) else None
+
+    @property
+    def cycles(self) -> int | None:
+        """The fees that canisters paid. While calls are open, it includes their prepayments."""
+        return costs[1] if (costs := self._exchange.costs()) else None
+
+    @property
+    def trace(self) -> "Trace | None":
+        from cannery.network.trace import from_json
+
+        return from_json(text) if (text := self._exchange.trace()) else None
+
+    def __repr__(self) -> str:
+        return f"<Call, {'answered' if self.done else 'in flight'}>"

@@ -1,0 +1,268 @@
+"""The surface that a network in this process and a connection over HTTP have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+from cannery import candid as interfaces
+from cannery.candid import NO_ARGUMENTS, CandidSource, Interface
+from cannery.errors import CanneryError, UsageError
+from cannery.network.call import Call, Exchange
+from cannery.network.handle import Canister, Mode
+from cannery_emulator.values import Principal, describe
+
+if TYPE_CHECKING:
+    from cannery.network.modules import Module, ModuleSource
+
+MANAGEMENT = Principal.from_bytes(b"")
+DEFAULT_CYCLES = 10**14
+
+
+class Caller(Protocol):
+    """A `Principal`, an `Identity` or a handle."""
+
+    def __principal__(self) -> Principal: ...
+
+
+Target = Caller | str
+
+
+@dataclass(frozen=True)
+class LogRecord:
+    __module__ = "cannery"
+
+    index: int
+    time_ns: int
+    content: bytes
+
+    @property
+    def text(self) -> str:
+        return self.content.decode(errors="replace")
+
+    def __str__(self) -> str:
+        return self.text
+
+
+_callers: ContextVar[Mapping["Client", Caller]] = ContextVar(
+    "callers", default=MappingProxyType({})
+)
+
+
+def principal_of(target: Target) -> Principal:
+    if isinstance(target, str):
+        return Principal(target)
+    if not hasattr(target, "__principal__"):
+        raise UsageError(f"{describe(target)} is not a principal, a handle or an identity.")
+    return target.__principal__()
+
+
+class Client(ABC):
+    def __init__(self, default_caller: Caller) -> None:
+        self._default_caller = default_caller
+        self._interfaces: dict[Principal, Interface] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def balance(self, canister: Target) -> int:
+        """The canister's cycles."""
+
+    @abstractmethod
+    def logs(self, canister: Target) -> list[LogRecord]:
+        """The records that the canister's log holds, oldest first."""
+
+    @property
+    def management(self) -> Canister:
+        """A handle on `aaaaa-aa`."""
+        return Canister(self, MANAGEMENT)
+
+    def deploy(
+        self,
+        module: "ModuleSource",
+        *init_args: Any,
+        cycles: int = DEFAULT_CYCLES,
+        subnet: object = None,
+        candid: CandidSource | None = None,
+        settings: dict[str, Any] | None = None,
+        arg: bytes | None = None,
+    ) -> Canister:
+        """Creates a canister and installs `module` in it. The creation fee comes out of `cycles`.
+
+        `settings` are the management canister's. `arg` is the init arguments, already encoded.
+        """
+        from cannery.network import install
+
+        self._check_subnet(subnet)
+        loaded, arg = _prepare(module, init_args, candid, arg)
+        # Other controllers are set last, since they may not include the one who is deploying.
+        settings = dict(settings or {})
+        controllers = settings.pop("controllers", None)
+        canister = install.create(self, cycles, settings)
+        try:
+            install.install(self, canister, loaded, arg, "install")
+            if controllers is not None:
+                handover = {"canister_id": canister, "settings": {"controllers": controllers}}
+                self.management.update_settings(handover)
+        except CanneryError:
+            with suppress(CanneryError):
+                install.discard(self, canister)
+            raise
+        self._remember(canister, loaded.interface)
+        return Canister(self, canister)
+
+    def upgrade(
+        self,
+        canister: Target,
+        module: "ModuleSource",
+        *args: Any,
+        candid: CandidSource | None = None,
+        skip_pre_upgrade: bool = False,
+        arg: bytes | None = None,
+    ) -> None:
+        """Upgrades without stopping first. Handles take the new module's Candid, if it has any."""
+        from cannery.network import install
+
+        principal = principal_of(canister)
+        loaded, arg = _prepare(module, args, candid, arg, self._interfaces.get(principal))
+        mode = install.upgrade_mode(loaded, skip_pre_upgrade=skip_pre_upgrade)
+        install.install(self, principal, loaded, arg, mode)
+        self._remember(principal, loaded.interface)
+
+    def canister(
+        self,
+        canister: Target,
+        *,
+        caller: Caller | None = None,
+        cycles: int | None = None,
+        candid: CandidSource | None = None,
+    ) -> Canister:
+        """A handle on this network. With `cycles`, its calls come from a proxy canister."""
+        principal = principal_of(canister)
+        if candid is not None:
+            self._remember(principal, interfaces.load(candid))
+        elif isinstance(canister, Canister) and principal not in self._interfaces:
+            self._remember(principal, canister._client._interfaces.get(principal))
+        if cycles is not None:
+            from cannery.network import proxy
+
+            if not isinstance(cycles, int) or not 0 <= cycles <= proxy.MAX_CYCLES:
+                raise UsageError(f"A call can carry 0 to 2**100 cycles, not {describe(cycles)}.")
+            proxy.ensure(self)
+        return Canister(self, principal, caller and self._check_caller(caller), cycles)
+
+    @contextmanager
+    def caller(self, caller: Caller) -> Iterator[None]:
+        """Calls made in the block, by this thread or task, come from `caller`."""
+        token = _callers.set({**_callers.get(), self: self._check_caller(caller)})
+        try:
+            yield
+        finally:
+            _callers.reset(token)
+
+    def update(self, canister: Target, method: str, arg: bytes = NO_ARGUMENTS) -> bytes:
+        reply: bytes = self._call_raw("update", canister, method, arg).result()
+        return reply
+
+    def query(self, canister: Target, method: str, arg: bytes = NO_ARGUMENTS) -> bytes:
+        reply: bytes = self._call_raw("query", canister, method, arg).result()
+        return reply
+
+    def submit(self, canister: Target, method: str, arg: bytes = NO_ARGUMENTS) -> Call:
+        return self._call_raw("submit", canister, method, arg)
+
+    def _call_raw(self, mode: Mode, canister: Target, method: str, arg: bytes) -> Call:
+        if not isinstance(method, str) or not isinstance(arg, bytes):
+            given = f"{describe(method)} and {describe(arg)}"
+            raise UsageError(f"A raw call takes a method's name and bytes, not {given}.")
+        if not isinstance(canister, Canister):
+            canister = Canister(self, principal_of(canister))
+        return self._call(mode, canister, method, arg, bytes)
+
+    def _call(
+        self, mode: Mode, to: Canister, method: str, arg: bytes, decode: Callable[[bytes], Any]
+    ) -> Call:
+        caller = to._caller or _callers.get().get(self, self._default_caller)
+        if to._cycles is None:
+            return Call(self._send(mode, caller, to.id, method, arg), self._wait, decode)
+
+        from cannery.network import proxy
+
+        proxy.ensure(self)  # a rollback may have taken it away
+        wrapped = proxy.wrap(to.id, method, arg, to._cycles)
+        mode = "submit" if mode == "submit" else "update"
+        outer = self._send(mode, caller, proxy.PROXY, "forward", wrapped)
+        return Call(proxy.Forwarded(outer), lambda _: self._wait(outer), decode)
+
+    def _interface(self, canister: Principal) -> Interface | None:
+        if known := self._interfaces.get(canister):
+            return known
+        if canister == MANAGEMENT:
+            return interfaces.management()
+        return self._installed_interface(canister)
+
+    def _installed_interface(self, canister: Principal) -> Interface | None:
+        return interfaces.from_metadata(
+            lambda name: self._metadata(canister, name), with_init=False
+        )
+
+    def _remember(self, canister: Principal, interface: Interface | None) -> None:
+        if interface:
+            self._interfaces[canister] = interface
+
+    def _check_caller(self, caller: Caller) -> Caller:
+        return principal_of(caller)
+
+    def _check_subnet(self, subnet: object) -> None:
+        if subnet is not None:
+            raise UsageError(f"{describe(subnet)} is not one of this network's `subnets`.")
+
+    @abstractmethod
+    def _send(
+        self, mode: Mode, caller: Caller, canister: Principal, method: str, arg: bytes
+    ) -> Exchange: ...
+
+    @abstractmethod
+    def _wait(self, exchange: Any) -> None:
+        """Returns once an exchange that `_send` made has its answer."""
+
+    @abstractmethod
+    def _metadata(self, canister: Principal, name: str) -> bytes | None: ...
+
+    @abstractmethod
+    def _module_hash(self, canister: Principal) -> bytes | None: ...
+
+    @abstractmethod
+    def _creation_fee(self) -> int: ...
+
+    @abstractmethod
+    def _pass_a_round(self) -> None: ...
+
+
+def _prepare(
+    source: "ModuleSource",
+    values: tuple[Any, ...],
+    did: CandidSource | None,
+    arg: bytes | None,
+    fallback: Interface | None = None,
+) -> tuple["Module", bytes]:
+    """Everything that can be wrong with a module and its arguments, before anything changes."""
+    from cannery.network import modules
+
+    module = modules.load(source, did)
+    module = replace(module, interface=module.interface or fallback)
+    if arg is None:
+        return module, module.encode_init(values)
+    if values or not isinstance(arg, bytes):
+        raise UsageError("`arg=` takes bytes, in place of any other init arguments.")
+    return module, arg

@@ -1,0 +1,98 @@
+"""Handles, whose Python methods are a canister's Candid methods."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from cannery.candid import Interface, UnknownMethod
+from cannery.errors import CandidError
+from cannery.network.call import Call
+from cannery_emulator._native import Signature
+from cannery_emulator.values import Principal
+
+if TYPE_CHECKING:
+    from cannery.network.client import Caller, Client
+
+Mode = Literal["update", "submit", "query"]
+
+
+class Canister:
+    """`id` is its only attribute of its own. A method of any name is `canister["name"]`."""
+
+    __module__ = "cannery"
+    __slots__ = ("_caller", "_client", "_cycles", "id")
+
+    def __init__(
+        self,
+        client: "Client",
+        principal: Principal,
+        caller: "Caller | None" = None,
+        cycles: int | None = None,
+    ) -> None:
+        self.id = principal
+        self._client = client
+        self._caller = caller
+        self._cycles = cycles
+
+    def __getitem__(self, name: str) -> "Method":
+        return Method(self, name, self._interface().method(name))
+
+    def __getattr__(self, name: str) -> "Method":
+        # Tools probe objects for names like these, and must not be sent to the network for them.
+        if name.startswith("__") or name in Canister.__slots__:
+            raise AttributeError(name)
+        return self[name]
+
+    def __dir__(self) -> list[str]:
+        interface = self._client._interface(self.id)
+        return ["id", *(interface.methods if interface else ())]
+
+    def __principal__(self) -> Principal:
+        return self.id
+
+    def __repr__(self) -> str:
+        return f"<Canister {self.id}>"
+
+    __iter__ = None  # `__getitem__` alone would make it look like a sequence
+
+    def _interface(self) -> Interface:
+        if interface := self._client._interface(self.id):
+            return interface
+        raise UnknownMethod(
+            f"There is no Candid for canister {self.id}: it is missing or empty, or its module "
+            "carries none. Pass `candid=`, or call it with bytes through `update` and `query`."
+        )
+
+
+class Method:
+    __slots__ = ("_canister", "_name", "_signature")
+
+    def __init__(self, canister: Canister, name: str, signature: Signature) -> None:
+        self._canister = canister
+        self._name = name
+        self._signature = signature
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.call(*arguments).result()
+
+    def call(self, *arguments: Any) -> Call:
+        """The same call, finished, as a `Call`. A reject is raised by its `result()`."""
+        return self._send("query" if self._signature.is_query else "update", arguments)
+
+    def submit(self, *arguments: Any) -> Call:
+        """Leaves the call in flight. On a query method, this makes a replicated query."""
+        return self._send("submit", arguments)
+
+    def _send(self, mode: Mode, arguments: tuple[Any, ...]) -> Call:
+        try:
+            arg = self._signature.encode(arguments)
+        except CandidError as error:
+            raise CandidError(f"{self._name}: {error}") from None
+        return self._canister._client._call(mode, self._canister, self._name, arg, self._decode)
+
+    def _decode(self, reply: bytes) -> Any:
+        try:
+            return self._signature.decode(reply)
+        except CandidError as error:
+            raise CandidError(f"The reply to {self._name}: {error}") from None
+
+    def __repr__(self) -> str:
+        return f"<Method {self._name} : {self._signature}>"

@@ -1,0 +1,77 @@
+"""Getting a module into a canister, through the management canister as on mainnet."""
+
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any
+
+from cannery.errors import UsageError
+from cannery.network.reject import Reject
+from cannery_emulator.values import Principal
+
+if TYPE_CHECKING:
+    from cannery.network.client import Client
+    from cannery.network.modules import Module
+
+_CHUNK_BYTES = 1 << 20
+# A message takes 2 MiB, with room to spare here for its envelope.
+_MAX_DIRECT_BYTES = 2_000_000
+_RATE_LIMITED = "IC0209"
+# An install may run up 300 billion instructions, and a round repays 2 billion.
+_MAX_ROUNDS_OF_DEBT = 151
+
+
+def create(client: "Client", cycles: int, settings: dict[str, Any] | None = None) -> Principal:
+    """As on mainnet, the creation fee comes out of `cycles`."""
+    fee = client._creation_fee()
+    if not isinstance(cycles, int) or cycles < fee:
+        raise UsageError(f"Creating a canister takes {fee:,} cycles, and {cycles!r} were given.")
+    request = {"amount": cycles - fee, "settings": settings}
+    created = client.management.provisional_create_canister_with_cycles(request)
+    canister: Principal = created["canister_id"]
+    return canister
+
+
+def discard(client: "Client", canister: Principal) -> None:
+    client.management.stop_canister({"canister_id": canister})
+    client.management.delete_canister({"canister_id": canister})
+
+
+def upgrade_mode(module: "Module", *, skip_pre_upgrade: bool = False) -> dict[str, Any]:
+    persistence = "keep" if module.keeps_heap else None
+    flags = {"skip_pre_upgrade": skip_pre_upgrade, "wasm_memory_persistence": persistence}
+    return {"upgrade": flags}
+
+
+def install(
+    client: "Client", canister: Principal, module: "Module", arg: bytes, mode: str | dict[str, Any]
+) -> None:
+    """`mode` is `"install"`, `"reinstall"` or an `upgrade_mode`."""
+    management, wasm = client.management, module.wasm
+    request: dict[str, Any]
+    if len(wasm) + len(arg) <= _MAX_DIRECT_BYTES:
+        request = {"mode": mode, "canister_id": canister, "wasm_module": wasm, "arg": arg}
+        _wait_out_debt(client, "install_code", request)
+        return
+
+    # The store's own limit would otherwise be met by chunks left from an interrupted install.
+    management.clear_chunk_store({"canister_id": canister})
+    try:
+        chunks = (wasm[start : start + _CHUNK_BYTES] for start in range(0, len(wasm), _CHUNK_BYTES))
+        hashes = [management.upload_chunk({"canister_id": canister, "chunk": it}) for it in chunks]
+        request = {"mode": mode, "target_canister": canister, "arg": arg}
+        request |= {"chunk_hashes_list": hashes, "wasm_module_hash": sha256(wasm).digest()}
+        _wait_out_debt(client, "install_chunked_code", request)
+    finally:
+        management.clear_chunk_store({"canister_id": canister})
+
+
+def _wait_out_debt(client: "Client", method: str, request: dict[str, Any]) -> None:
+    """Mainnet refuses an install until the canister has repaid the last one's instructions."""
+    for attempts_left in reversed(range(_MAX_ROUNDS_OF_DEBT)):
+        try:
+            client.management[method](request)
+        except Reject as reject:
+            if reject.error_code != _RATE_LIMITED or not attempts_left:
+                raise
+            client._pass_a_round()
+        else:
+            return

@@ -1,0 +1,200 @@
+"""A network in this process, on virtual time."""
+
+import copy
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from math import isfinite
+from os import PathLike
+from typing import Any, Literal, TypeVar
+
+from cannery.errors import UsageError, suggest
+from cannery.network.call import Exchange
+from cannery.network.client import Caller, Client, LogRecord, Target, principal_of
+from cannery.network.handle import Mode
+from cannery_emulator import _native
+from cannery_emulator.genesis import DEFAULT_PROFILE, genesis
+from cannery_emulator.paths import code_cache_dir
+from cannery_emulator.values import Principal, describe
+
+T = TypeVar("T")
+
+_START_NS = 1_767_225_600 * 10**9  # 2026-01-01T00:00:00Z
+_KINDS = "application", "system", "fiduciary"
+
+
+@dataclass(frozen=True)
+class Subnet:
+    """Fees grow with the number of nodes. A system subnet charges none, and has higher limits."""
+
+    __module__ = "cannery"
+
+    nodes: int = 13
+    kind: Literal["application", "system", "fiduciary"] = "application"
+    id: Principal | None = None
+    """Set on those that `Network.subnets` lists."""
+
+    def __post_init__(self) -> None:
+        if self.kind not in _KINDS:
+            advice = suggest(str(self.kind), _KINDS)
+            raise UsageError(f"There is no kind of subnet called {self.kind!r}. {advice}")
+        if not isinstance(self.nodes, int) or not 1 <= self.nodes <= 100:
+            raise UsageError(f"A subnet has 1 to 100 nodes, not {describe(self.nodes)}.")
+
+
+class Network(Client):
+    """Nothing happens in it but during a call to it, and the same calls give the same results.
+
+    `on_print` is given every `debug_print`, also those in queries, which no log keeps. With
+    `backtraces=False`, traps name no functions. A `state_dir` that holds a network already is
+    opened as it was left, whatever the other options say.
+    """
+
+    __module__ = "cannery"
+
+    def __init__(
+        self,
+        subnets: Sequence[Subnet] = (Subnet(),),
+        *,
+        timing: Literal["instant"] = "instant",
+        profile: str = DEFAULT_PROFILE,
+        seed: int = 0,
+        state_dir: str | PathLike[str] | None = None,
+        backtraces: bool = True,
+        on_print: Callable[[Principal, bytes], object] | None = None,
+    ) -> None:
+        super().__init__(Principal.named("default"))
+        subnet = _only_subnet(subnets)
+        if timing != "instant":
+            raise UsageError(f"Cannery does not support timing={timing!r}, only 'instant'.")
+        if_new = genesis(
+            seed=str(seed),
+            time_ns=_START_NS,
+            profile=str(profile),
+            kind=subnet.kind,
+            nodes=subnet.nodes,
+            backtraces=bool(backtraces),
+        )
+        self._on_print = on_print
+        self._adopt(_native.Network(if_new, state_dir, code_cache_dir()))
+        facts = json.loads(self._core.describe())
+        self._fee: int = facts["creation_fee"]
+        self.subnets = (Subnet(facts["nodes"], facts["kind"], Principal(facts["id"])),)
+
+    def _adopt(self, core: _native.Network) -> None:
+        self._core = core
+        if self._on_print:
+            core.take_prints()
+
+    def close(self) -> None:
+        """Frees the network, and its `state_dir` for another to open."""
+        self._core.close()
+
+    @property
+    def time_ns(self) -> int:
+        return self._core.time_ns()
+
+    @property
+    def height(self) -> int:
+        return self._core.height()
+
+    def tick(self, rounds: int = 1) -> None:
+        """Runs rounds, each a nanosecond after the last."""
+        if not isinstance(rounds, int) or not 0 <= rounds < 2**63:
+            raise UsageError(f"{describe(rounds)} is not a number of rounds.")
+        self._run(self._core.tick, rounds)
+
+    def advance(self, seconds: float | timedelta) -> None:
+        """Moves time on, and runs what falls due on the way, at its time."""
+        if isinstance(seconds, timedelta):
+            nanoseconds = seconds // timedelta(microseconds=1) * 1000
+        elif isinstance(seconds, int) or (isinstance(seconds, float) and isfinite(seconds)):
+            nanoseconds = round(seconds * 10**9)
+        else:
+            raise UsageError(f"{describe(seconds)} is neither seconds nor a timedelta.")
+        if nanoseconds < 0:
+            raise UsageError("Time cannot go backwards. Use `rollback` or `fork` to return.")
+        self._run(self._core.advance, min(nanoseconds, 2**64))
+
+    def settle(self) -> None:
+        """Runs rounds until no message is left. Heartbeats and timers yet to come do not count."""
+        self._run(self._core.settle)
+
+    def state_hash(self) -> str:
+        """Equal for two networks only if they are in the same state."""
+        return self._core.state_hash().hex()
+
+    def fork(self) -> "Network":
+        """A copy that goes its own way. It costs the same whatever the size of the state."""
+        fork = copy.copy(self)
+        fork._interfaces = dict(self._interfaces)
+        fork._adopt(self._core.fork())
+        return fork
+
+    @contextmanager
+    def rollback(self) -> Iterator[None]:
+        """Undoes whatever the block does. Handles stay good."""
+        saved, interfaces = self._core.save(), dict(self._interfaces)
+        try:
+            yield
+        finally:
+            self._core.restore(saved)
+            self._interfaces = interfaces
+
+    def balance(self, canister: Target) -> int:
+        return self._read(self._core.balance, canister)
+
+    def logs(self, canister: Target) -> list[LogRecord]:
+        return [LogRecord(*record) for record in self._read(self._core.logs, canister)]
+
+    def _read(self, read: Callable[[bytes], T | None], canister: Target) -> T:
+        principal = principal_of(canister)
+        if (value := read(bytes(principal))) is None:
+            raise UsageError(f"There is no canister {principal} on this network.")
+        return value
+
+    def _run(self, action: Callable[..., T], *arguments: Any) -> T:
+        try:
+            return action(*arguments)
+        finally:
+            if self._on_print:
+                for canister, text in self._core.take_prints():
+                    self._on_print(Principal.from_bytes(canister), text)
+
+    def _send(
+        self, mode: Mode, caller: Caller, canister: Principal, method: str, arg: bytes
+    ) -> Exchange:
+        sender = bytes(caller.__principal__())
+        exchange: Exchange = self._run(
+            getattr(self._core, mode), sender, bytes(canister), method, arg
+        )
+        return exchange
+
+    def _wait(self, exchange: _native.Call) -> None:
+        self._run(self._core.wait, exchange)
+
+    def _metadata(self, canister: Principal, name: str) -> bytes | None:
+        return self._core.metadata(bytes(canister), name)
+
+    def _module_hash(self, canister: Principal) -> bytes | None:
+        return self._core.module_hash(bytes(canister))
+
+    def _creation_fee(self) -> int:
+        return self._fee
+
+    def _pass_a_round(self) -> None:
+        self.tick()
+
+    def _check_subnet(self, subnet: object) -> None:
+        if subnet not in self.subnets:
+            super()._check_subnet(subnet)
+
+
+def _only_subnet(subnets: Sequence[Subnet]) -> Subnet:
+    if not isinstance(subnets, Sequence) or not all(isinstance(it, Subnet) for it in subnets):
+        raise UsageError(f"`subnets` is a list of `Subnet`, not {describe(subnets)}.")
+    if len(subnets) != 1:
+        raise UsageError(f"Cannery does not support {len(subnets)} subnets, only one.")
+    return subnets[0]

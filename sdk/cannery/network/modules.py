@@ -1,0 +1,75 @@
+"""The module that `deploy` or `upgrade` is given, in whichever form."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from cannery import candid
+from cannery.errors import ProjectError, UsageError
+from cannery.network.reject import Reject, RejectCode
+from cannery.project.files import read_bytes, read_text, shown
+from cannery_emulator import _native
+from cannery_emulator.paths import code_cache_dir
+
+ModuleSource = str | PathLike[str] | bytes
+
+_MAGIC = b"\0asm", b"\x1f\x8b\x08"
+_SUFFIXES = ".wasm", ".gz", ".wat", ".py"
+
+
+@dataclass(frozen=True)
+class Module:
+    """A module that has passed mainnet's validation."""
+
+    wasm: bytes
+    interface: candid.Interface | None
+    keeps_heap: bool
+    """It uses Motoko's enhanced orthogonal persistence."""
+
+    def encode_init(self, values: tuple[object, ...]) -> bytes:
+        if self.interface:
+            return self.interface.encode_init(values)
+        if values:
+            raise UsageError(
+                "The module carries no Candid to encode init arguments by. Pass `candid=`, or "
+                "pass them encoded as `arg=`."
+            )
+        return candid.NO_ARGUMENTS
+
+
+def load(source: ModuleSource, did: candid.CandidSource | None = None) -> Module:
+    wasm = _read(source)
+    if problem := _native.check_module(wasm, code_cache_dir()):
+        raise Reject(RejectCode.CANISTER_ERROR, "IC0505", problem)
+    metadata = _native.read_metadata(wasm)
+    interface = candid.load(did) if did is not None else candid.from_metadata(metadata.get)
+    return Module(wasm, interface, "enhanced-orthogonal-persistence" in metadata)
+
+
+def _read(source: ModuleSource) -> bytes:
+    if isinstance(source, bytes | bytearray):
+        return bytes(source)
+    if not isinstance(source, str | PathLike):
+        raise UsageError(f"A module is a path, a canister's name or bytes, not {type(source)}.")
+    path = Path(source)
+    if isinstance(source, str) and path.name == source and path.suffix not in _SUFFIXES:
+        path = _build(source)
+    if path.suffix == ".py":
+        raise UsageError(f"{shown(path)}: Cannery does not support Python canisters.")
+    try:
+        if path.suffix == ".wat":
+            return _native.assemble_wat(read_text(path), shown(path))
+        wasm = read_bytes(path)
+    except ProjectError as error:
+        raise UsageError(str(error)) from None
+    if not wasm.startswith(_MAGIC):
+        raise UsageError(f"{shown(path)} is not a Wasm module, gzipped or plain.")
+    return wasm
+
+
+def _build(name: str) -> Path:
+    from cannery.build import build_canister
+    from cannery.project.manifest import load_project
+
+    project = load_project()
+    return build_canister(project, project.canister(name))

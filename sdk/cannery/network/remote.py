@@ -1,0 +1,159 @@
+"""A network reached over the IC's HTTP API, with every certificate and signature verified."""
+
+import json
+import time
+from functools import cached_property
+from ipaddress import ip_address
+from typing import Any
+from urllib.parse import urlsplit
+
+from cannery.candid import Interface
+from cannery.errors import UsageError
+from cannery.identity import Identity
+from cannery.network.call import Answer, Exchange
+from cannery.network.client import Caller, Client, LogRecord, Target, _callers, principal_of
+from cannery.network.handle import Mode
+from cannery_emulator import _native
+from cannery_emulator.values import Principal, describe
+
+
+def connect(
+    url: str = "http://127.0.0.1:8000",
+    *,
+    identity: Identity | None = None,
+    root_key: bytes | None = None,
+) -> "Connection":
+    """Calls come from `identity`, or else from the one that `cannery identity` has in use.
+
+    Answers are verified against `root_key`, in DER. Without one, a network on this machine is
+    asked for its own, and any other must be mainnet.
+    """
+    return Connection(url, identity or Identity.load(), root_key)
+
+
+class Connection(Client):
+    __module__ = "cannery"
+
+    def __init__(self, url: str, identity: Identity, root_key: bytes | None = None) -> None:
+        super().__init__(self._check_caller(identity))
+        self.url = url
+        is_loopback = _is_loopback(url)
+        self._agent = _native.Agent(url, is_loopback, root_key)
+        if is_loopback and root_key is None:
+            self._agent.fetch_root_key()
+
+    def close(self) -> None:
+        """There is nothing to free: the network goes on."""
+
+    def balance(self, canister: Target) -> int:
+        status = self.management.canister_status({"canister_id": principal_of(canister)})
+        cycles: int = status["cycles"]
+        return cycles
+
+    def logs(self, canister: Target) -> list[LogRecord]:
+        log = self.management.fetch_canister_logs({"canister_id": principal_of(canister)})
+        records = log["canister_log_records"]
+        return [LogRecord(it["idx"], it["timestamp_nanos"], it["content"]) for it in records]
+
+    def _describe(self) -> dict[str, Any] | None:
+        """What Cannery's gateway says of itself. Other networks say nothing."""
+        body = self._agent.get("/_/status")
+        return json.loads(body) if body and body.startswith(b"{") else None
+
+    @cached_property
+    def _subnet(self) -> dict[str, Any]:
+        subnet: dict[str, Any] = found["subnets"][0] if (found := self._describe()) else {}
+        return subnet
+
+    def _check_caller(self, caller: Caller) -> Identity:
+        if caller == Principal.anonymous():
+            return Identity.anonymous()
+        if not isinstance(caller, Identity):
+            raise UsageError(
+                f"Over HTTP a caller needs a key, and {describe(caller)} is no Identity."
+            )
+        return caller
+
+    def _key(self) -> _native.Identity:
+        return self._check_caller(_callers.get().get(self, self._default_caller))._key
+
+    def _send(
+        self, mode: Mode, caller: Caller, canister: Principal, method: str, arg: bytes
+    ) -> Exchange:
+        key = self._check_caller(caller)._key
+        effective = _native.effective_canister(bytes(canister), method, arg)
+        if effective is None:
+            effective = bytes(Principal(self._subnet.get("first_canister_id", "aaaaa-aa")))
+        request_id, answer = getattr(self._agent, mode)(
+            (key, bytes(canister), effective, method, arg)
+        )
+        return _Request(self._agent, key, request_id, effective, answer)
+
+    def _wait(self, exchange: "_Request") -> None:
+        exchange.answer(wait=True)
+
+    def _metadata(self, canister: Principal, name: str) -> bytes | None:
+        return self._agent.read_canister(self._key(), bytes(canister), ["metadata", name])
+
+    def _module_hash(self, canister: Principal) -> bytes | None:
+        return self._agent.read_canister(self._key(), bytes(canister), ["module_hash"])
+
+    def _installed_interface(self, canister: Principal) -> Interface | None:
+        """Kept once it is known, as asking takes a round trip."""
+        self._remember(canister, interface := super()._installed_interface(canister))
+        return interface
+
+    def _creation_fee(self) -> int:
+        fee: int = self._subnet.get("creation_fee", 0)
+        return fee
+
+    def _pass_a_round(self) -> None:
+        time.sleep(1)
+
+
+class _Request:
+    def __init__(
+        self,
+        agent: _native.Agent,
+        key: _native.Identity,
+        request_id: bytes,
+        effective: bytes,
+        answer: Answer | None,
+    ) -> None:
+        self._agent = agent
+        self._key = key
+        self._id = request_id
+        self._effective = effective
+        self._answer = answer
+        self._trace: str | None = None
+
+    def answer(self, *, wait: bool = False) -> Answer | None:
+        if self._answer is None:
+            self._answer = self._agent.status(self._key, self._id, self._effective, wait)
+        return self._answer
+
+    def trace(self) -> str | None:
+        """The network keeps only recent calls, so the last that it told is kept here."""
+        body = self._agent.get(f"/_/calls/{self._id.hex()}")
+        if body and body.startswith(b"{"):
+            self._trace = body.decode()
+        return self._trace
+
+    def costs(self) -> tuple[int, int] | None:
+        if not (text := self.trace()):
+            return None
+        totals = json.loads(text)
+        return totals["instructions"], int(totals["cycles"])
+
+
+def _is_loopback(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        parts = urlsplit("")
+    if parts.scheme not in ("http", "https") or not (host := parts.hostname):
+        raise UsageError(f"{url!r} is not a network's address. One is http://127.0.0.1:8000.")
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
