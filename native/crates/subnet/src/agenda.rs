@@ -79,7 +79,6 @@ impl Agenda {
             heartbeat: canister.has_heartbeat(spec),
             can_stop: matches!(canister.status, Status::Stopping(_))
                 && canister.calls.contexts.is_empty()
-                && canister.inputs.is_empty()
                 && !canister.is_busy(),
             timer: canister.armed_timer(spec),
             timeout: stop_timeout.into_iter().chain(call_timeout).min(),

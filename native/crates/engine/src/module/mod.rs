@@ -118,6 +118,11 @@ impl Module {
         self.hooks.get(&hook).copied()
     }
 
+    /// A heap from elsewhere, as this module sees it: no smaller than the size that it declares.
+    pub fn adopt_heap(&self, heap: &Memory) -> Memory {
+        Memory { pages: heap.pages.clone(), bytes: heap.bytes.max(self.initial.heap.bytes) }
+    }
+
     pub fn metadata_bytes(&self) -> u64 {
         self.metadata
             .iter()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cannery_engine::{Memory, WasmState};
 use cannery_protocol::{Blob, MIB, Time};
-use ic_management_canister_types::{Change, ChangeDetails};
+use ic_management_canister_types::{ChangeDetails, ChangeOrigin};
 use serde::Serialize;
 
 use super::LowMemory;
@@ -50,6 +50,15 @@ impl Snapshot {
     }
 }
 
+/// The interface has `details` as optional. The replica sends it bare, which older canisters need.
+#[derive(Clone, Serialize, candid::CandidType)]
+pub struct Change {
+    pub timestamp_nanos: u64,
+    pub canister_version: u64,
+    pub origin: ChangeOrigin,
+    pub details: ChangeDetails,
+}
+
 #[derive(Clone, Default, Serialize)]
 pub struct History {
     pub recent: VecDeque<Change>,
@@ -78,8 +87,8 @@ impl History {
 
 fn change_bytes(change: &Change) -> u64 {
     let controllers = match &change.details {
-        Some(ChangeDetails::Creation(record)) => record.controllers.len(),
-        Some(ChangeDetails::ControllersChange(record)) => record.controllers.len(),
+        ChangeDetails::Creation(record) => record.controllers.len(),
+        ChangeDetails::ControllersChange(record) => record.controllers.len(),
         _ => 0,
     };
     CHANGE_BYTES + CONTROLLER_BYTES * controllers as u64

@@ -148,6 +148,11 @@ impl Canister {
         self.code.as_ref().map(|code| &code.module)
     }
 
+    /// All the fees that it has paid, less refunds.
+    pub fn cycles_spent(&self) -> Cycles {
+        self.spent.into_iter().sum()
+    }
+
     pub fn installed_at(&self) -> Option<Time> {
         self.code.as_ref().map(|code| code.installed_at)
     }

@@ -410,7 +410,7 @@ fn carry_over(
                  requires that the new canister module supports enhanced orthogonal persistence.",
             ));
         }
-        state.heap = old.state.heap.clone();
+        state.heap = new.adopt_heap(&old.state.heap);
     }
     Ok((new, state))
 }

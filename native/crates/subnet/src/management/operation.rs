@@ -6,11 +6,12 @@ use candid::Nat;
 use cannery_engine::{Engine, Error, Room};
 use cannery_protocol::{Cycles, ErrorCode, Fee, Principal, Reject};
 use ic_management_canister_types::{
-    Change, ChangeDetails, ChangeOrigin, FromCanisterRecord, FromUserRecord,
+    ChangeDetails, ChangeOrigin, FromCanisterRecord, FromUserRecord,
 };
 
 use crate::call::Call;
 use crate::canister::Canister;
+use crate::canister::archive::Change;
 use crate::event::Event;
 use crate::scope::Scope;
 
@@ -148,6 +149,6 @@ pub fn record_change(
         timestamp_nanos: scope.time.0,
         canister_version: canister.version,
         origin,
-        details: Some(details),
+        details,
     });
 }

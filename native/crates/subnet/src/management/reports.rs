@@ -1,10 +1,11 @@
 //! The methods that only read a canister.
 
+use candid::CandidType;
 use cannery_protocol::{ErrorCode, Fee, LogRecord, Message, Principal, Reject};
 use ic_management_canister_types::*;
 
 use super::{Command, encode, settings};
-use crate::canister::{Canister, Status};
+use crate::canister::{Canister, Status, archive};
 use crate::state::State;
 
 const MAX_LOG_REPLY: usize = 2_000_000;
@@ -88,9 +89,16 @@ fn metrics(canister: &Canister) -> CanisterMetricsResult {
     }
 }
 
-fn info(canister: &Canister, changes: u64) -> CanisterInfoResult {
+fn info(canister: &Canister, changes: u64) -> impl CandidType {
+    #[derive(CandidType)]
+    struct Info {
+        total_num_changes: u64,
+        recent_changes: Vec<archive::Change>,
+        module_hash: Option<Vec<u8>>,
+        controllers: Vec<Principal>,
+    }
     let recent = &canister.history.recent;
-    CanisterInfoResult {
+    Info {
         total_num_changes: canister.history.total,
         recent_changes: recent
             .range(recent.len().saturating_sub(changes as usize)..)

@@ -179,8 +179,9 @@ impl State {
         }
         op.work(canister, WRITE_BASE + snapshot.bytes())?;
 
-        canister.code =
-            Some(Code { module, state: snapshot.state.clone(), installed_at: self.time });
+        let state =
+            WasmState { heap: module.adopt_heap(&snapshot.state.heap), ..snapshot.state.clone() };
+        canister.code = Some(Code { module, state, installed_at: self.time });
         canister.chunks = snapshot.chunks.clone();
         canister.certified_data = snapshot.certified_data.clone();
         if snapshot.uploaded {

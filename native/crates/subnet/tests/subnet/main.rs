@@ -1,0 +1,5 @@
+//! The subnet, driven block by block with real Wasm.
+
+mod policies;
+mod properties;
+mod support;
