@@ -5,13 +5,17 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
-from cannery_emulator.errors import CanneryError
+from cannery_emulator.errors import CanneryError, UsageError
 
+if TYPE_CHECKING:
+    from socket import socket
+
+LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 8000
 
 # The supervisor holds a lock on this file and describes itself in it. The lock dies with the
@@ -20,6 +24,7 @@ _SUPERVISOR = "supervisor.json"
 _PORT = "port"
 _LOG = "network.log"
 _SECONDS_TO_STOP = 30
+_SECONDS_TO_ANSWER = 10
 _POLL_SECONDS = 0.01
 
 
@@ -30,27 +35,78 @@ class Running(NamedTuple):
 
 def find(state_dir: Path) -> Running | None:
     """The network that is running from `state_dir`. If one is starting, this waits for it."""
-    while (text := _held_text(state_dir)) is not None:
-        with suppress(ValueError):
-            found = json.loads(text)
-            if "url" in found:
-                return Running(found["url"], found["pid"])
+    while found := _supervisor(state_dir):
+        if "url" in found:
+            return Running(found["url"], found["pid"])
         time.sleep(_POLL_SECONDS)
     return None
 
 
-def last_port(state_dir: Path) -> int:
-    """The port that the network was last asked to use."""
+def exists(state_dir: Path) -> bool:
+    """Whether a network has ever run from `state_dir`."""
+    return any(state_dir.glob("subnet-*"))
+
+
+def status(state_dir: Path) -> dict[str, Any]:
+    """The `state` of the network, and what its supervisor and its subnets say of themselves."""
+    from http.client import HTTPConnection, HTTPException
+
+    found = _supervisor(state_dir)
+    known = {"url": None, "pid": None, "subnets": [], **(found or {})}
+    if not known["url"]:
+        return {"state": "starting" if found else "stopped", **known}
+    gateway = HTTPConnection(known["url"].removeprefix("http://"), timeout=_SECONDS_TO_ANSWER)
     try:
-        return int((state_dir / _PORT).read_text())
-    except (OSError, ValueError):
-        return DEFAULT_PORT
+        gateway.request("GET", "/_/status")
+        response = gateway.getresponse()
+        if response.status != 200:
+            return {"state": "restarting", **known}
+        return {"state": "running", **known, **json.load(response)}
+    except (OSError, HTTPException):
+        return {"state": "unresponsive", **known}
+    finally:
+        gateway.close()
+
+
+def last_port(state_dir: Path) -> int:
+    """The port that the network was last asked to use, else `$CANNERY_PORT`, else the default."""
+    with suppress(OSError, ValueError):
+        return _port((state_dir / _PORT).read_text())
+    chosen = os.environ.get("CANNERY_PORT") or str(DEFAULT_PORT)
+    try:
+        return _port(chosen)
+    except ValueError:
+        raise UsageError(f"CANNERY_PORT is {chosen!r}, and a port is 0 to 65535.") from None
+
+
+def bind(port: int) -> "socket":
+    """A socket on loopback. Until it listens, it keeps no other process from the port."""
+    import errno
+    import socket
+
+    bound = socket.socket()
+    bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        bound.bind((LOOPBACK, port))
+    except OSError as error:
+        bound.close()
+        problem = "is taken" if error.errno == errno.EADDRINUSE else "cannot be opened"
+        raise CanneryError(
+            f"Port {port} {problem}. Choose another with `cannery start --port N`."
+        ) from error
+    return bound
 
 
 def start(state_dir: Path, port: int) -> Running:
     """Starts the network in the background, and returns once it answers."""
     import subprocess
 
+    try:
+        bind(port).close()  # before there is a folder to leave behind
+    except CanneryError:
+        if rival := find(state_dir):
+            return rival
+        raise
     state_dir.mkdir(parents=True, exist_ok=True)
     reading, writing = os.pipe()
     command = [sys.executable, "-P", "-m", "cannery_emulator.supervisor"]
@@ -78,25 +134,43 @@ def start(state_dir: Path, port: int) -> Running:
 
 def stop(state_dir: Path) -> bool:
     """Returns once the network has stopped, and says whether it was running."""
-    text = _held_text(state_dir)
-    while text == "":
-        text = _held_text(state_dir)
-    if text is None:
+    if not (found := _supervisor(state_dir)):
         return False
-    pid = json.loads(text)["pid"]
+    pid = found["pid"]
     deadline = time.monotonic() + _SECONDS_TO_STOP
     with suppress(ProcessLookupError):
         os.kill(pid, signal.SIGTERM)
-        while _held_text(state_dir) is not None:
+        while (found := _supervisor(state_dir)) and found["pid"] == pid:
             if time.monotonic() > deadline:
                 os.kill(pid, signal.SIGKILL)
             time.sleep(_POLL_SECONDS)
     return True
 
 
+class Claim:
+    """A supervisor's hold on its state folder."""
+
+    def __init__(self, state_dir: Path, file: TextIO) -> None:
+        self._state_dir = state_dir
+        self._file = file
+        self._describe()
+
+    def announce(self, url: str, port: int) -> Running:
+        (self._state_dir / _PORT).write_text(f"{port}\n")
+        self._describe(url=url)
+        return Running(url, os.getpid())
+
+    def is_deleted(self) -> bool:
+        return os.fstat(self._file.fileno()).st_nlink == 0
+
+    def _describe(self, **facts: str) -> None:
+        self._file.truncate(0)
+        self._file.write(json.dumps({"pid": os.getpid(), **facts}) + "\n")
+
+
 @contextmanager
-def claim(state_dir: Path) -> Iterator[Callable[[str, int], Running]]:
-    """Makes this process the folder's supervisor. It gets a function to announce its address."""
+def claim(state_dir: Path) -> Iterator[Claim]:
+    """Makes this process the folder's supervisor."""
     state_dir.mkdir(parents=True, exist_ok=True)
     with (state_dir / _SUPERVISOR).open("a+", buffering=1) as file:
         file.seek(0)  # a lock runs from here to the end
@@ -104,21 +178,25 @@ def claim(state_dir: Path) -> Iterator[Callable[[str, int], Running]]:
             os.lockf(file.fileno(), os.F_TLOCK, 0)
         except (BlockingIOError, PermissionError):
             raise CanneryError(f"A network is running from {state_dir} already.") from None
-
-        def describe(**facts: str) -> None:
-            file.truncate(0)
-            print(json.dumps({"pid": os.getpid(), **facts}), file=file)
-
-        def announce(url: str, port: int) -> Running:
-            (state_dir / _PORT).write_text(f"{port}\n")
-            describe(url=url)
-            return Running(url, os.getpid())
-
-        describe()
         try:
-            yield announce
+            yield Claim(state_dir, file)
         finally:
             file.truncate(0)
+
+
+def _port(text: str) -> int:
+    if not 0 <= (port := int(text)) < 2**16:
+        raise ValueError(text)
+    return port
+
+
+def _supervisor(state_dir: Path) -> dict[str, Any] | None:
+    """Its `pid`, and its `url` once it answers."""
+    while (text := _held_text(state_dir)) is not None:
+        with suppress(ValueError):  # it is being rewritten
+            return dict(json.loads(text))
+        time.sleep(_POLL_SECONDS)
+    return None
 
 
 def _held_text(state_dir: Path) -> str | None:

@@ -37,6 +37,11 @@ class Supervised(Protocol):
     link: SubnetLink
     restarts: int
 
+    async def request(
+        self, endpoint: Endpoint, name: bytes = b"", body: bytes = b""
+    ) -> tuple[int, bytes]:
+        """Like the link's, but it waits out a restart."""
+
 
 def create_app(subnet: Supervised) -> FastAPI:
     app = FastAPI(openapi_url=None)
@@ -50,7 +55,7 @@ def create_app(subnet: Supervised) -> FastAPI:
                 return PlainTextResponse(str(error), 400)
             if body is None:
                 return PlainTextResponse("The request is larger than any subnet takes.", 413)
-            return _response(*await subnet.link.request(endpoint, name, body), _CBOR)
+            return _response(*await subnet.request(endpoint, name, body), _CBOR)
 
         return forward
 
@@ -59,7 +64,7 @@ def create_app(subnet: Supervised) -> FastAPI:
 
     @app.get("/api/v2/status")
     async def status() -> Response:
-        return _response(*await subnet.link.request(Endpoint.STATUS), _CBOR)
+        return _response(*await subnet.request(Endpoint.STATUS), _CBOR)
 
     @app.get("/_/status")
     async def describe() -> Response:
@@ -76,7 +81,7 @@ def create_app(subnet: Supervised) -> FastAPI:
             name = int(request_id, 16).to_bytes(32)
         except (ValueError, OverflowError):
             return PlainTextResponse("A request id is 32 bytes in hex.", 400)
-        return _response(*await subnet.link.request(Endpoint.COSTS, name), "application/json")
+        return _response(*await subnet.request(Endpoint.COSTS, name), "application/json")
 
     return app
 

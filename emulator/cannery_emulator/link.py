@@ -17,7 +17,7 @@ from cannery_emulator.paths import code_cache_dir
 log = logging.getLogger(__name__)
 
 _HEADER = struct.Struct("<IQH")  # length, id, and an endpoint or an HTTP status
-_UNAVAILABLE = 503, b"The subnet's process has stopped."
+UNAVAILABLE = 503, b"The subnet's process has stopped."
 _SECONDS_TO_STOP = 20
 
 
@@ -77,7 +77,7 @@ class SubnetLink:
     ) -> tuple[int, bytes]:
         """The HTTP status and body. `name` is the principal or request id from the URL."""
         if self._writer.is_closing():
-            return _UNAVAILABLE
+            return UNAVAILABLE
         number = next(self._ids)
         response: asyncio.Future[tuple[int, bytes]] = asyncio.get_running_loop().create_future()
         self._waiting[number] = response
@@ -109,7 +109,7 @@ class SubnetLink:
         self._writer.close()
         for response in self._waiting.values():
             if not response.done():
-                response.set_result(_UNAVAILABLE)
+                response.set_result(UNAVAILABLE)
 
     async def _read_errors(self) -> None:
         assert self.process.stderr

@@ -1,14 +1,13 @@
 """Runs a served network: the subnet's process, kept alive, and the gateway in front of it."""
 
 import asyncio
-import errno
 import json
 import logging
 import os
 import signal
 import socket
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,11 +17,12 @@ import uvloop
 from cannery_emulator import control
 from cannery_emulator.errors import CanneryError
 from cannery_emulator.gateway import create_app
-from cannery_emulator.link import SubnetLink
+from cannery_emulator.link import UNAVAILABLE, Endpoint, SubnetLink
 
 log = logging.getLogger(__name__)
 
-_LOOPBACK = "127.0.0.1"
+_BACKLOG = 2048
+_WATCH_SECONDS = 0.25
 
 
 class _Subnet:
@@ -30,6 +30,22 @@ class _Subnet:
         self.link = link
         self.restarts = 0
         self._state_dir = state_dir
+        self._replaced = asyncio.Event()
+
+    async def request(
+        self, endpoint: Endpoint, name: bytes = b"", body: bytes = b""
+    ) -> tuple[int, bytes]:
+        """If the process dies, the next one is asked. That is safe: a call runs at most once."""
+        replaced = self._replaced
+        response = await self.link.request(endpoint, name, body)
+        if response is not UNAVAILABLE:
+            return response
+        await replaced.wait()
+        return await self.link.request(endpoint, name, body)
+
+    async def stop(self) -> None:
+        await self.link.stop()
+        self._replaced.set()
 
     async def keep_alive(self) -> None:
         """Returns only by raising, when a new process cannot start."""
@@ -37,6 +53,8 @@ class _Subnet:
             log.warning("Starting the subnet again. %s", await self.link.ended())
             self.link = await SubnetLink.start(self._state_dir)
             self.restarts += 1
+            self._replaced.set()
+            self._replaced = asyncio.Event()
 
 
 class _Server(uvicorn.Server):
@@ -47,32 +65,31 @@ class _Server(uvicorn.Server):
 
 
 def run(state_dir: Path, port: int, on_ready: Callable[[control.Running], None]) -> None:
-    """Serves the network in `state_dir` until SIGINT or SIGTERM. Port 0 means any that is free."""
-    with _listen(port) as listener, control.claim(state_dir) as announce:
-
-        def ready() -> None:
-            on_ready(announce(f"http://{_LOOPBACK}:{listener.getsockname()[1]}", port))
-
-        uvloop.run(_until_signalled(state_dir, listener, ready))
-
-
-def _listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server((_LOOPBACK, port), backlog=2048)
-    except OSError as error:
-        problem = "is taken" if error.errno == errno.EADDRINUSE else "cannot be opened"
-        raise CanneryError(
-            f"Port {port} {problem}. Choose another with `cannery start --port N`."
-        ) from error
+    """Serves the network in `state_dir` until it is signalled. Port 0 means any that is free."""
+    # In this order, so that whoever finds the port taken by this process also finds its claim.
+    with control.claim(state_dir) as claim, control.bind(port) as listener:
+        listener.listen(_BACKLOG)
+        url = f"http://{control.LOOPBACK}:{listener.getsockname()[1]}"
+        serving = _serve(state_dir, listener, lambda: on_ready(claim.announce(url, port)))
+        uvloop.run(_while_wanted(serving, claim))
 
 
-async def _until_signalled(
-    state_dir: Path, listener: socket.socket, ready: Callable[[], None]
-) -> None:
-    serving = asyncio.create_task(_serve(state_dir, listener, ready))
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
-    await asyncio.wait([serving])
+async def _while_wanted(work: Coroutine[None, None, None], claim: control.Claim) -> None:
+    serving = asyncio.create_task(work)
+
+    def stop() -> None:
+        if not serving.cancelling():  # a second signal would cut the clean-up short
+            serving.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN:
+            continue  # under `nohup`
+        asyncio.get_running_loop().add_signal_handler(number, stop)
+    while not serving.done():
+        await asyncio.wait([serving], timeout=_WATCH_SECONDS)
+        # With its folder gone, no command could find this network, and it would keep the port.
+        if claim.is_deleted():
+            stop()
     if not serving.cancelled():
         serving.result()
 
@@ -87,7 +104,7 @@ async def _serve(state_dir: Path, listener: socket.socket, ready: Callable[[], N
         ready()  # The socket listens already, so a request sent now is only kept waiting.
         await subnet.keep_alive()
     finally:
-        await subnet.link.stop()
+        await subnet.stop()
         server.should_exit = True
         await gateway
 

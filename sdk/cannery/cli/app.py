@@ -6,9 +6,15 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from cannery.cli import canister, identity
 from cannery.cli.build import build
+from cannery.cli.call import call
+from cannery.cli.compile import compile_python
+from cannery.cli.deploy import deploy
 from cannery.cli.doctor import doctor
 from cannery.cli.init import init
+from cannery.cli.logs import logs
+from cannery.cli.network import start, status, stop
 from cannery.cli.output import note, result
 from cannery.errors import CanneryError, UsageError
 
@@ -20,8 +26,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in (init, build, doctor):
+for command in (init, build, deploy, call, logs, start, stop, status, doctor):
     app.command()(command)
+app.command("compile")(compile_python)
+app.add_typer(canister.app, name="canister")
+app.add_typer(identity.app, name="identity")
 
 
 def _show_version(asked: bool) -> None:
@@ -52,6 +61,8 @@ def main() -> None:
         _fail(str(error), status=2)
     except CanneryError as error:
         _fail(str(error), status=1)
+    except UnicodeEncodeError as error:
+        _fail(f"{error.object[:200]!a} is not UTF-8.", status=2)
     except OSError as error:
         subject = f"{error.filename}: " if error.filename else ""
         _fail(f"{subject}{error.strerror or error}.", status=1)

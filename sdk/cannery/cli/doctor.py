@@ -71,4 +71,31 @@ def _project() -> Finding:
     return "ok", f"{root / MANIFEST} ({canisters})"
 
 
-_CHECKS = {"toolchain": _toolchain, "linker": _linker, "cache": _cache, "project": _project}
+def _network() -> Finding:
+    from cannery.project.workspace import Workspace
+    from cannery_emulator import control
+
+    try:
+        folder = Workspace().network_dir
+    except ProjectError:
+        return "warning", "A network belongs to a project, and there is none here."
+    status = control.status(folder)
+    if status["state"] == "running":
+        return "ok", f"It is running at {status['url']}."
+    if status["state"] != "stopped":
+        return "warning", f"It is {status['state']}. Its supervisor is process {status['pid']}."
+    port = control.last_port(folder)
+    try:
+        control.bind(port).close()
+    except CanneryError as error:
+        return "warning", str(error)
+    return "ok", f"It is stopped, and can start on {f'port {port}' if port else 'any free port'}."
+
+
+_CHECKS = {
+    "toolchain": _toolchain,
+    "linker": _linker,
+    "cache": _cache,
+    "project": _project,
+    "network": _network,
+}

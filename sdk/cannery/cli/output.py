@@ -2,9 +2,12 @@
 
 import re
 import sys
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 import typer
+
+from cannery.errors import CanneryError, UsageError
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
@@ -31,6 +34,52 @@ def report(data: object, text: str, *, as_json: bool) -> None:
     if as_json:
         import json
 
-        result(json.dumps(data))
+        result(json.dumps(_plain(data)))
     elif text:
         result(text)
+
+
+def table(rows: Iterable[Sequence[object]]) -> str:
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def timestamp(time_ns: int) -> str:
+    from datetime import UTC, datetime
+
+    moment = datetime.fromtimestamp(time_ns // 10**9, UTC)
+    return f"{moment:%Y-%m-%dT%H:%M:%S}.{time_ns // 10**6 % 1000:03}Z"
+
+
+def confirm(consequence: str, *, yes: bool) -> None:
+    """Returns only if the user agrees, at the terminal or beforehand with `--yes`."""
+    if yes:
+        return
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise UsageError(f"{consequence} Pass --yes to go ahead.")
+    print(printable(f"{consequence} Go ahead? [y/N] "), end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise CanneryError("Cancelled. Nothing was changed.")
+
+
+def _plain(value: object) -> object:
+    """Candid's values, in the terms that JSON has."""
+    from math import isfinite
+
+    from cannery_emulator.values import Principal, Some
+
+    match value:
+        case dict():
+            return {key: _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case Some(inner):
+            return [_plain(inner)]
+        case bytes():
+            return value.hex()
+        case Principal():
+            return str(value)
+        case float() if not isfinite(value):
+            return str(value)
+    return value

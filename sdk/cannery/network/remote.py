@@ -8,13 +8,15 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from cannery.candid import Interface
-from cannery.errors import UsageError
+from cannery.errors import CanneryError, UsageError
 from cannery.identity import Identity
 from cannery.network.call import Answer, Exchange
 from cannery.network.client import Caller, Client, LogRecord, Target, _callers, principal_of
 from cannery.network.handle import Mode
 from cannery_emulator import _native
 from cannery_emulator.values import Principal, describe
+
+_FORBIDDEN = "refused the request (403)"
 
 
 def connect(
@@ -55,6 +57,17 @@ class Connection(Client):
         records = log["canister_log_records"]
         return [LogRecord(it["idx"], it["timestamp_nanos"], it["content"]) for it in records]
 
+    @property
+    def root_subnet(self) -> str | None:
+        """Tells one of Cannery's networks from another, as it follows from the root key."""
+        return self._subnet.get("id")
+
+    def awaited_by(self, canister: Target) -> list[Principal]:
+        """The callees that keep a stopping canister from stopping, if the network tells."""
+        subnets = found["subnets"] if (found := self._describe()) else []
+        name = str(principal_of(canister))
+        return [Principal(it) for subnet in subnets for it in subnet["stopping"].get(name, ())]
+
     def _describe(self) -> dict[str, Any] | None:
         """What Cannery's gateway says of itself. Other networks say nothing."""
         body = self._agent.get("/_/status")
@@ -93,7 +106,12 @@ class Connection(Client):
         exchange.answer(wait=True)
 
     def _metadata(self, canister: Principal, name: str) -> bytes | None:
-        return self._agent.read_canister(self._key(), bytes(canister), ["metadata", name])
+        try:
+            return self._agent.read_canister(self._key(), bytes(canister), ["metadata", name])
+        except CanneryError as error:
+            if _FORBIDDEN in str(error):  # a private section, and the caller is no controller
+                return None
+            raise
 
     def _module_hash(self, canister: Principal) -> bytes | None:
         return self._agent.read_canister(self._key(), bytes(canister), ["module_hash"])

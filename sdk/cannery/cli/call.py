@@ -1,0 +1,152 @@
+"""`cannery call`. People run it in loops, so it imports little and makes few round trips."""
+
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from cannery.cli.options import CanisterArgument, IdentityOption, open_workspace
+from cannery.cli.output import JsonOption, note, report
+from cannery.errors import CandidError, UsageError
+
+if TYPE_CHECKING:
+    from cannery.candid import Interface
+    from cannery.network.call import Call
+    from cannery.project.workspace import Workspace
+    from cannery_emulator._native import Signature
+    from cannery_emulator.values import Principal
+
+
+def call(
+    canister: CanisterArgument,
+    method: Annotated[str, typer.Argument(metavar="METHOD", help="The method's name.")],
+    arguments: Annotated[
+        str | None,
+        typer.Argument(metavar="[ARGS]", help="Candid text, such as '(\"a\", 1)'. - reads stdin."),
+    ] = None,
+    update: Annotated[bool, typer.Option("--update", help="Call it as an update.")] = False,
+    query: Annotated[bool, typer.Option("--query", help="Call it as a query.")] = False,
+    raw: Annotated[bool, typer.Option("--raw", help="Take and print bytes, in hex.")] = False,
+    did: Annotated[
+        Path | None,
+        typer.Option("--candid", metavar="FILE", help="The interface, in place of the module's."),
+    ] = None,
+    identity: IdentityOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Call a canister's method."""
+    from cannery import candid
+    from cannery_emulator import control
+
+    if update and query:
+        raise UsageError("Give --update or --query, not both.")
+    workspace = open_workspace(identity)
+    text = sys.stdin.read() if arguments == "-" else arguments
+    # Bytes and a kind of call are all that it takes, so this reaches methods that Candid omits.
+    needs_types = not (raw and (update or query))
+    interface = candid.load(did) if did else None
+
+    if not control.find(workspace.network_dir):  # A slip is no reason to start it.
+        known = needs_types and (interface or _deployed_interface(workspace, canister))
+        _encode(text, method, known.method(method) if known else None, raw=raw)
+
+    target = workspace.resolve(canister)
+    signature = None
+    if needs_types:
+        interface = interface or workspace.net._interface(target)
+        interface = interface or _deployed_interface(workspace, canister, target)
+        if interface:
+            signature = interface.method(method)
+        elif not (update or query):
+            raise _no_candid(workspace, canister, target)
+    arg = _encode(text, method, signature, raw=raw)
+    is_query = query or (not update and signature is not None and signature.is_query)
+
+    net = workspace.net
+    began = time.perf_counter()
+    sent = net._call_raw("query" if is_query else "update", target, method, arg)
+    _show(sent, time.perf_counter() - began, signature, raw=raw, as_json=as_json)
+
+
+def _deployed_interface(
+    workspace: "Workspace", name: str, running_as: "Principal | None" = None
+) -> "Interface | None":
+    """The built module's, if that is the module that was deployed or that the canister runs."""
+    from hashlib import sha256
+
+    from cannery import candid
+    from cannery_emulator import _native
+
+    if name == "aaaaa-aa":
+        return candid.management()
+    record = workspace.remembered().get(name)
+    if not record or not workspace.artifact(name).is_file():
+        return None
+    expected = record.module
+    if running_as:
+        expected = (workspace.net._module_hash(running_as) or b"").hex()
+    module = workspace.artifact(name).read_bytes()
+    if sha256(module).hexdigest() != expected:
+        return None
+    return candid.from_metadata(_native.read_metadata(module).get, with_init=False)
+
+
+def _no_candid(workspace: "Workspace", name: str, canister: "Principal") -> UsageError:
+    if workspace.net._module_hash(canister) is None:
+        return UsageError(f"Canister {name} does not exist, or has no module. Deploy it first.")
+    return UsageError(
+        f"Canister {name} shows no Candid to tell queries from updates. Pass --candid FILE, or "
+        "--update or --query."
+    )
+
+
+def _encode(text: str | None, method: str, signature: "Signature | None", *, raw: bool) -> bytes:
+    from cannery import candid
+    from cannery_emulator import _native
+
+    if raw:
+        try:
+            return candid.NO_ARGUMENTS if text is None else bytes.fromhex(text)
+        except ValueError as error:
+            raise UsageError(f"With --raw the argument is hex: {error}.") from None
+    parse = signature.parse if signature else _native.parse_untyped
+    with candid.about(f"The arguments of {method}"):
+        return parse("()" if text is None else text)
+
+
+def _show(
+    sent: "Call", seconds: float, signature: "Signature | None", *, raw: bool, as_json: bool
+) -> None:
+    from cannery.network.reject import Reject
+
+    instructions, cycles = costs = sent._exchange.costs() or (None, None)
+    totals = {"instructions": instructions, "cycles": cycles, "seconds": round(seconds, 6)}
+    try:
+        reply = sent.result()
+    except Reject as reject:
+        if as_json:
+            why = {"code": reject.code, "error_code": reject.error_code, "message": reject.message}
+            report({"reject": why, **totals}, "", as_json=True)
+        raise
+    else:
+        forms = {"hex": reply} if raw else _decode(reply, signature, with_value=as_json)
+        report(forms | totals, forms.get("candid") or reply.hex(), as_json=as_json)
+    finally:
+        spent = "{:,} instructions, {:,} cycles, ".format(*costs) if cycles is not None else ""
+        note(f"{spent}{seconds * 1000:,.1f} ms")
+
+
+def _decode(reply: bytes, signature: "Signature | None", *, with_value: bool) -> dict[str, Any]:
+    from cannery.errors import CanneryError
+    from cannery_emulator import _native
+
+    try:
+        if not signature:
+            return {"hex": reply, "candid": _native.format_untyped(reply)}
+        value = {"value": signature.decode(reply)} if with_value else {}
+        return {"hex": reply, "candid": signature.format(reply), **value}
+    except CandidError as error:
+        # The call has run, so this is no misuse, and its reply must not be lost.
+        raise CanneryError(f"Cannot read the reply: {error}. In hex: {reply.hex()}") from None

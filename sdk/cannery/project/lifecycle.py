@@ -1,0 +1,79 @@
+"""Asking after a deployed canister, and stopping it for good or for a moment."""
+
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from cannery.network.reject import Reject
+from cannery.project.workspace import Workspace
+from cannery_emulator.values import Principal
+
+_NOT_FOUND = "IC0301"
+_FIRST_POLL_SECONDS, _LAST_POLL_SECONDS = 0.005, 0.25
+
+
+def status_of(workspace: Workspace, canister: Principal) -> dict[str, Any] | None:
+    """The management canister's report, or `None` if there is no such canister."""
+    try:
+        return dict(workspace.net.management.canister_status({"canister_id": canister}))
+    except Reject as reject:
+        if reject.error_code == _NOT_FOUND:
+            return None
+        raise
+
+
+def start(workspace: Workspace, canister: Principal) -> None:
+    workspace.net.management.start_canister({"canister_id": canister})
+    workspace.ids.amend(canister, paused=False)
+
+
+def stop(workspace: Workspace, canister: Principal) -> None:
+    """A canister stops only once its calls are answered, so this names whom it waits for."""
+    net = workspace.net
+    stopping = net.management.stop_canister.submit({"canister_id": canister})
+    told: list[Principal] = []
+    pause = _FIRST_POLL_SECONDS
+    while not stopping.done:
+        if (callees := net.awaited_by(canister)) and callees != told:
+            names = ", ".join(map(workspace.label, told := callees))
+            workspace.note(f"{workspace.label(canister)} is waiting for an answer from {names}.")
+        time.sleep(pause)
+        pause = min(2 * pause, _LAST_POLL_SECONDS)
+    stopping.result()
+
+
+@contextmanager
+def paused(workspace: Workspace, canister: Principal) -> Iterator[None]:
+    """The canister is stopped during the block. If it was running, it is started whatever happens.
+
+    Should this process be killed, its mark in the ids file leaves that to the next deploy.
+    """
+    status = workspace.net.management.canister_status({"canister_id": canister})["status"]
+    is_marked = any(it.id == canister and it.paused for it in workspace.ids.read().values())
+    if "running" not in status and not is_marked:
+        stop(workspace, canister)
+        yield
+        return
+    with _unwinding_on(signal.SIGTERM, signal.SIGHUP):
+        try:
+            workspace.ids.amend(canister, paused=True)
+            stop(workspace, canister)
+            yield
+        finally:
+            start(workspace, canister)
+
+
+@contextmanager
+def _unwinding_on(*signals: signal.Signals) -> Iterator[None]:
+    """These signals run `finally` blocks, as Ctrl-C does."""
+    fatal = [it for it in signals if signal.getsignal(it) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
