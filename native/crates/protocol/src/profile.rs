@@ -9,6 +9,8 @@ use crate::{Blob, CanisterRange, Cycles, Fees, Limits, Principal};
 pub struct Profile {
     pub name: &'static str,
     pub pages: PageCharges,
+    /// Whether `stable64_read` and `stable64_write` of no bytes skip their fixed charge.
+    pub empty_stable64_copy_is_free: bool,
     pub(crate) gib_second: Cycles,
     pub(crate) canister_second: Cycles,
 }
@@ -38,6 +40,7 @@ impl Profile {
             stable_page_write: 0,
             heap_page_changed: [0, 0],
         },
+        empty_stable64_copy_is_free: true,
         gib_second: Cycles(317_500),
         canister_second: Cycles(10_000),
     };
@@ -50,6 +53,7 @@ impl Profile {
             stable_page_write: 1_000,
             heap_page_changed: [1_000, 4_000],
         },
+        empty_stable64_copy_is_free: false,
         gib_second: Cycles(127_000),
         canister_second: Cycles::ZERO,
     };

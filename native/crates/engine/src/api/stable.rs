@@ -84,7 +84,10 @@ fn write(host: &mut Host, offset: u64, src: u64, size: u64, reach: u64) -> Resul
 
 /// Pays for a copy and finds its range of stable memory. An empty copy is never out of bounds.
 fn begin_copy(host: &mut Host, offset: u64, size: u64, reach: u64) -> Result<Option<Range<u64>>> {
-    host.meter.charge(COPY.saturating_add(size))?;
+    let may_be_free = host.invocation.subnet.profile.empty_stable64_copy_is_free;
+    if !(may_be_free && size == 0 && reach > MAX_32_BIT) {
+        host.meter.charge(COPY.saturating_add(size))?;
+    }
     if size == 0 {
         return Ok(None);
     }
