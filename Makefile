@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip --disable-pip-version-check
 DEPENDENCIES := .venv/.dependencies
 EXTENSION := .venv/.extension
-RUST_SOURCES := $(shell find native -name target -prune -o -type f -print)
+RUST_SOURCES := $(shell find native \( -name target -o -name guest \) -prune -o -type f -print)
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # cargo sees what maturin sets, so that the two do not rebuild each other's work.
@@ -42,7 +42,8 @@ bench: install
 
 # Through pip, because a bare `maturin build` skips the backend that adds sdk/ and templates/.
 wheel: $(DEPENDENCIES)
-	MATURIN_PEP517_ARGS="--compatibility pypi" \
+	runtime=$$(PYTHONPATH=sdk:emulator $(BIN)/python -m cannery.compiler) && \
+	CANNERY_WHEEL_RUNTIME="$$runtime" MATURIN_PEP517_ARGS="--compatibility pypi" \
 	$(PIP) wheel --no-build-isolation --no-deps --wheel-dir dist .
 
 $(BIN)/python:

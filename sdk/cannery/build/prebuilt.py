@@ -2,6 +2,7 @@
 
 import hashlib
 from http.client import HTTPException
+from pathlib import Path
 from urllib.request import urlopen
 
 from cannery.build.files import write_atomically
@@ -20,12 +21,15 @@ def read_prebuilt(step: PrebuiltStep) -> bytes:
     assert step.url, "a step has a path or a URL"
     if step.sha256 is None:
         return _download(step.url)
-    cached = cache_dir() / "downloads" / step.sha256
-    if cached.is_file() and _sha256(module := cached.read_bytes()) == step.sha256:
-        return module
-    module = _verified(_download(step.url), step.sha256, step.url)
-    write_atomically(cached, module)
-    return module
+    return download_pinned(step.url, step.sha256).read_bytes()
+
+
+def download_pinned(url: str, sha256: str) -> Path:
+    """The file in the cache that has this hash, which is fetched from `url` if there is none."""
+    cached = cache_dir() / "downloads" / sha256
+    if not cached.is_file() or _sha256(cached.read_bytes()) != sha256:
+        write_atomically(cached, _verified(_download(url), sha256, url))
+    return cached
 
 
 def _sha256(module: bytes) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sysconfig
 from pathlib import Path
 
 from cannery.build.toolchain import TARGET, ensure_toolchain
@@ -21,6 +22,9 @@ def run_script(step: ScriptStep, folder: Path, output: Path) -> None:
             OUTPUT_VARIABLE: str(output),
             "ICP_CLI_ENVIRONMENT": "local",
         }
+        # So that a step finds `cannery` in a virtual environment that is not activated.
+        path = [*os.get_exec_path(environment), sysconfig.get_path("scripts")]
+        environment["PATH"] = os.pathsep.join(path)
         # Stdout is for Cannery's results, so a script's goes to stderr.
         status = subprocess.call(command, shell=True, cwd=folder, env=environment, stdout=_STDERR)
         if status != 0:

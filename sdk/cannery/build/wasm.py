@@ -7,7 +7,7 @@ from cannery.errors import BuildError
 
 _MAGIC = b"\0asm"
 _GZIP_MAGIC = b"\x1f\x8b\x08"
-_HEADER_SIZE = 8
+HEADER_SIZE = 8
 _CUSTOM_SECTION = 0
 
 
@@ -17,7 +17,7 @@ def is_module(data: bytes) -> bool:
 
 
 def has_metadata(module: bytes, name: str) -> bool:
-    return any(section in _section_names(name) for section, _ in _sections(module))
+    return any(section in _section_names(name) for section, _ in sections(module))
 
 
 def with_metadata(
@@ -25,8 +25,8 @@ def with_metadata(
 ) -> bytes:
     """`module` with the metadata `name` set, in place of any that it had by that name."""
     label = f"icp:{visibility} {name}".encode()
-    payload = _encode_size(len(label)) + label + content.encode()
-    section = bytes([_CUSTOM_SECTION]) + _encode_size(len(payload)) + payload
+    payload = encode_size(len(label)) + label + content.encode()
+    section = bytes([_CUSTOM_SECTION]) + encode_size(len(payload)) + payload
     return _without(module, lambda section: section in _section_names(name)) + section
 
 
@@ -40,23 +40,23 @@ def _section_names(metadata: str) -> tuple[str, str]:
 
 
 def _without(module: bytes, unwanted: Callable[[str], bool]) -> bytes:
-    kept = (section for name, section in _sections(module) if name is None or not unwanted(name))
-    return module[:_HEADER_SIZE] + b"".join(kept)
+    kept = (section for name, section in sections(module) if name is None or not unwanted(name))
+    return module[:HEADER_SIZE] + b"".join(kept)
 
 
-def _sections(module: bytes) -> Iterator[tuple[str | None, bytes]]:
+def sections(module: bytes) -> Iterator[tuple[str | None, bytes]]:
     """Each section whole, with its name if it is a custom one."""
-    start = _HEADER_SIZE
+    start = HEADER_SIZE
     while start < len(module):
-        payload, end = _sized(module, start + 1)
+        payload, end = sized(module, start + 1)
         name = None
         if module[start] == _CUSTOM_SECTION:
-            name = module[slice(*_sized(module, payload))].decode(errors="replace")
+            name = module[slice(*sized(module, payload))].decode(errors="replace")
         yield name, module[start:end]
         start = end
 
 
-def _sized(module: bytes, offset: int) -> tuple[int, int]:
+def sized(module: bytes, offset: int) -> tuple[int, int]:
     """The start and end of the bytes whose LEB128 size is at `offset`."""
     size = 0
     for index, byte in enumerate(module[offset : offset + 5]):
@@ -69,5 +69,5 @@ def _sized(module: bytes, offset: int) -> tuple[int, int]:
     raise BuildError(f"The Wasm module is damaged at byte {offset}.")
 
 
-def _encode_size(size: int) -> bytes:
-    return bytes([size]) if size < 0x80 else bytes([size & 0x7F | 0x80]) + _encode_size(size >> 7)
+def encode_size(size: int) -> bytes:
+    return bytes([size]) if size < 0x80 else bytes([size & 0x7F | 0x80]) + encode_size(size >> 7)

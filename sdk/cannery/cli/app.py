@@ -1,8 +1,6 @@
-"""Lists the commands, and turns what they raise into one message and an exit status."""
+"""Lists the commands."""
 
-import io
-import sys
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
@@ -15,8 +13,7 @@ from cannery.cli.doctor import doctor
 from cannery.cli.init import init
 from cannery.cli.logs import logs
 from cannery.cli.network import start, status, stop
-from cannery.cli.output import note, result
-from cannery.errors import CanneryError, UsageError
+from cannery.cli.output import result
 
 app = typer.Typer(
     add_completion=False,
@@ -49,25 +46,3 @@ def _options(
     ] = False,
 ) -> None:
     """Build Internet Computer canisters, and run them on a local emulator."""
-
-
-def main() -> None:
-    """Exits with 0, 1 for a failure, 2 for misuse, or 130 after Ctrl-C."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack a character
-    try:
-        app(prog_name="cannery")
-    except UsageError as error:
-        _fail(str(error), status=2)
-    except CanneryError as error:
-        _fail(str(error), status=1)
-    except UnicodeEncodeError as error:
-        _fail(f"{error.object[:200]!a} is not UTF-8.", status=2)
-    except OSError as error:
-        subject = f"{error.filename}: " if error.filename else ""
-        _fail(f"{subject}{error.strerror or error}.", status=1)
-
-
-def _fail(message: str, *, status: int) -> NoReturn:
-    note(f"Error: {message}")
-    sys.exit(status)

@@ -55,7 +55,9 @@ def _read(source: ModuleSource) -> bytes:
     if isinstance(source, str) and path.name == source and path.suffix not in _SUFFIXES:
         path = _build(source)
     if path.suffix == ".py":
-        raise UsageError(f"{shown(path)}: Cannery does not support Python canisters.")
+        from cannery.compiler import compile_canister
+
+        return compile_canister(path)
     try:
         if path.suffix == ".wat":
             return _native.assemble_wat(read_text(path), shown(path))

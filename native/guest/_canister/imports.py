@@ -1,0 +1,108 @@
+"""Brings modules into the canister as they are imported, and notes what the project imports."""
+
+import ast
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from importlib.machinery import FileFinder, ModuleSpec, PathFinder, SourceFileLoader
+from types import CodeType
+from typing import NamedTuple
+
+import _compiler
+
+PROJECT = "/app/"
+# These can be imported, as libraries often do, but not used.
+_UNUSABLE = {"_thread", "threading", "socket", "subprocess"}
+
+
+class RefusedImport(Exception):
+    """Its arguments are the reason, the module's name, the file and the line."""
+
+
+class Deferred(NamedTuple):
+    """An import inside a function."""
+
+    statement: CodeType
+    package: str
+    is_optional: bool
+
+
+deferred: list[Deferred] = []
+
+
+class ProjectLoader(SourceFileLoader):
+    """Names files as the project does, wherever its folder was."""
+
+    def source_to_code(self, data: bytes, path: str) -> CodeType:
+        filename = path.removeprefix(PROJECT)
+        tree = ast.parse(data, filename)
+        package = self.name if self.is_package(self.name) else self.name.rpartition(".")[0]
+        for node, is_deferred, is_optional in _imports(tree):
+            if not is_optional:
+                _check(node, filename)
+            if is_deferred:
+                statement = compile(ast.Module([node], []), filename, "exec")
+                deferred.append(Deferred(statement, package, is_optional))
+        return compile(tree, filename, "exec", dont_inherit=True)
+
+
+class Bundler:
+    """The last finder: asks the compiler for a module that the canister does not have yet."""
+
+    @staticmethod
+    def find_spec(
+        name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
+        if name in sys.stdlib_module_names or not _compiler.bundle(name):
+            return None
+        return PathFinder.find_spec(name, path)
+
+
+def install() -> None:
+    sys.meta_path.append(Bundler)
+    sys.path_hooks.insert(0, _project_finder)
+    sys.path.insert(1, PROJECT.rstrip("/"))  # after the standard library
+
+
+def import_deferred() -> None:
+    """Runs the imports inside the project's functions, so that their modules are bundled."""
+    while deferred:
+        statement, package, is_optional = deferred.pop(0)
+        try:
+            exec(statement, {"__package__": package})
+        except ImportError:
+            if not is_optional:
+                raise
+
+
+def _project_finder(folder: str) -> FileFinder:
+    if not f"{folder}/".startswith(PROJECT):
+        raise ImportError(f"{folder} is not in the project")
+    return FileFinder(folder, (ProjectLoader, [".py"]))
+
+
+def _imports(
+    parent: ast.AST, is_deferred: bool = False, is_optional: bool = False
+) -> Iterator[tuple[ast.Import | ast.ImportFrom, bool, bool]]:
+    """Each import, whether it is in a function, and whether it is under an `if` or a `try`."""
+    is_deferred |= isinstance(parent, ast.FunctionDef | ast.AsyncFunctionDef)
+    is_optional |= isinstance(parent, ast.If | ast.Try)
+    for node in ast.iter_child_nodes(parent):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            yield node, is_deferred, is_optional
+        elif not isinstance(node, ast.expr):
+            yield from _imports(node, is_deferred, is_optional)
+
+
+def _check(node: ast.Import | ast.ImportFrom, filename: str) -> None:
+    if isinstance(node, ast.Import):
+        names = [alias.name for alias in node.names]
+    else:
+        names = [] if node.level else [node.module]
+    for name in (name.partition(".")[0] for name in names):
+        if name in _UNUSABLE:
+            raise RefusedImport("unusable", name, filename, node.lineno)
+        own = f"{name}.py"
+        is_standard = name in sys.stdlib_module_names
+        if is_standard and own != filename and os.access(PROJECT + own, os.F_OK):
+            raise RefusedImport("shadowed", name, filename, node.lineno)

@@ -1,0 +1,35 @@
+// What the runtime's C files share.
+
+#pragma once
+
+#include <Python.h>
+#include <wasi/api.h>
+
+#include "ic0.h"
+
+#define EXPORT(name) __attribute__((export_name(name)))
+// wasi-libc imports these names. Defining them leaves the module with no import but `ic0`.
+#define WASI(name) int32_t __imported_wasi_snapshot_preview1_##name
+
+// entry.c
+extern bool is_running; // false until the compiler takes the canister's snapshot
+callback_t on_reply, on_reject, on_cleanup;
+bool bind_entry_points(PyObject *entry);
+_Noreturn void fail(const char *message);
+
+// files.c
+void mount_answer(void);
+void ask_compiler(const char *verb, const char *subject);
+
+// heap.c
+void wipe_freed_memory(void);
+bool seal_heap(PyObject *objects);
+
+// wasi.c
+void flush_log(void);
+extern bool is_seeded;
+void mix_seed(const void *seed, size_t size);
+void fill_random(uint8_t *dst, size_t size);
+
+// system.c
+PyObject *init_ic0(void);

@@ -1,0 +1,127 @@
+// Prepares the heap for its snapshot.
+//
+// The IC charges for each 64 KiB region that a message reads, and as much again for each that it
+// writes. That outweighs the work of a small call, so a message should write in few places.
+
+#define Py_BUILD_CORE
+#include "guest.h"
+
+#include <internal/pycore_interp.h>
+#include <malloc.h>
+
+enum { REGION_SIZE = 64 << 10, FRAME_STACK_SIZE = 16 << 10 };
+
+// A snapshot leaves out runs of zeros, so while building, what is freed is wiped.
+
+static PyMemAllocatorEx plain_allocator;
+
+static void wiping_free(void *, void *block) {
+    if (block)
+        explicit_bzero(block, malloc_usable_size(block));
+    free(block);
+}
+
+static void *wiping_realloc(void *, void *block, size_t size) {
+    void *moved = malloc(size ? size : 1);
+    if (moved && block) {
+        memcpy(moved, block, Py_MIN(size, malloc_usable_size(block)));
+        wiping_free(NULL, block);
+    }
+    return moved;
+}
+
+// pymalloc's arenas and Python's frame stack come from here. The first of each to be asked for
+// after sealing lie side by side, as every message writes to both.
+static char *spare_frame_stack, *spare_arena;
+static char *hot_start, *hot_end;
+
+static void *arena_alloc(void *, size_t size) {
+    char **spare = size == FRAME_STACK_SIZE ? &spare_frame_stack
+                   : size == ARENA_SIZE     ? &spare_arena
+                                            : NULL;
+    if (!spare || !*spare)
+        return malloc(size);
+    void *block = *spare;
+    *spare = NULL;
+    return block;
+}
+
+static void arena_free(void *, void *block, size_t size) {
+    if ((char *)block >= hot_start && (char *)block < hot_end)
+        *(size == ARENA_SIZE ? &spare_arena : &spare_frame_stack) = block;
+    else if (is_running)
+        free(block);
+    else
+        wiping_free(NULL, block);
+}
+
+void wipe_freed_memory(void) {
+    PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &plain_allocator);
+    PyMemAllocatorEx wiping = plain_allocator;
+    wiping.realloc = wiping_realloc;
+    wiping.free = wiping_free;
+    PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &wiping);
+    PyObject_SetArenaAllocator(&(PyObjectArenaAllocator){NULL, arena_alloc, arena_free});
+}
+
+// An immortal object's reference count is never written. `pending` gets those yet to be looked in.
+static int immortalize(PyObject *object, void *pending) {
+    if (!object || _Py_IsImmortal(object))
+        return 0;
+    object->ob_refcnt = _Py_IMMORTAL_REFCNT;
+    return PyList_Append(pending, object);
+}
+
+static int immortalize_parts(PyObject *object, PyObject *pending) {
+    int failed = 0;
+    // The collector's traversal skips what cannot be part of a cycle.
+    if (PyCode_Check(object)) {
+        PyCodeObject *code = (PyCodeObject *)object;
+        PyObject *parts[] = {code->co_consts, code->co_names,    code->co_localsplusnames,
+                             code->co_name,   code->co_qualname, code->co_filename};
+        for (size_t i = 0; i < Py_ARRAY_LENGTH(parts); i++)
+            failed |= immortalize(parts[i], pending);
+    } else if (PyDict_Check(object)) {
+        PyObject *key;
+        for (Py_ssize_t position = 0; PyDict_Next(object, &position, &key, NULL);)
+            failed |= immortalize(key, pending);
+    }
+    if (PyObject_IS_GC(object))
+        failed |= Py_TYPE(object)->tp_traverse(object, immortalize, pending);
+    return failed;
+}
+
+// Takes every free block for good, so that new objects lie together and not in old ones' gaps.
+static void plug_gaps(struct _obmalloc_state *state) {
+    while (state->mgmt.usable_arenas)
+        PyObject_Calloc(1, SMALL_REQUEST_THRESHOLD);
+    for (unsigned size_class = 0; size_class < NB_SMALL_SIZE_CLASSES; size_class++) {
+        poolp *pool = &state->pools.used[2 * size_class];
+        while (*pool != (*pool)->nextpool)
+            PyObject_Calloc(1, INDEX2SIZE(size_class));
+    }
+}
+
+// `objects` is a list of all that the collector knows. No Python frame may be running.
+bool seal_heap(PyObject *objects) {
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(objects); i++)
+        PyList_GET_ITEM(objects, i)->ob_refcnt = _Py_IMMORTAL_REFCNT;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(objects); i++)
+        if (immortalize_parts(PyList_GET_ITEM(objects, i), objects))
+            return false;
+    Py_DECREF(objects);
+    PyGC_Collect(); // for its side effect of emptying the lists of reusable objects
+
+    PyThreadState *thread = PyThreadState_Get();
+    plug_gaps(thread->interp->obmalloc);
+    if (posix_memalign((void **)&hot_start, REGION_SIZE, FRAME_STACK_SIZE + ARENA_SIZE))
+        return PyErr_NoMemory();
+    spare_frame_stack = hot_start;
+    spare_arena = spare_frame_stack + FRAME_STACK_SIZE;
+    hot_end = spare_arena + ARENA_SIZE;
+    wiping_free(NULL, thread->datastack_chunk);
+    thread->datastack_chunk = NULL;
+    thread->datastack_top = thread->datastack_limit = NULL;
+    PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &plain_allocator);
+    return true;
+}

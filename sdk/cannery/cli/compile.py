@@ -1,0 +1,39 @@
+"""`cannery compile`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cannery.cli.output import JsonOption, report
+
+
+def compile_python(
+    main: Annotated[Path, typer.Argument(metavar="MAIN.py", help="The canister's main file.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", help="Where to write it, gzipped if this ends in .gz. [MAIN.wasm]"
+        ),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Compile a Python canister to a Wasm module."""
+    import gzip
+    import hashlib
+
+    from cannery.build.files import write_atomically
+    from cannery.compiler import compile_canister
+    from cannery.errors import UsageError
+    from cannery.project.files import shown
+
+    if output and (output.suffix == ".py" or (output.exists() and not output.is_file())):
+        raise UsageError(f"A module cannot replace {shown(output)}. Name a .wasm file.")
+    module = compile_canister(main)
+    output = output or main.with_suffix(".wasm")
+    if output.suffix == ".gz":
+        module = gzip.compress(module, compresslevel=6, mtime=0)
+    write_atomically(output, module)
+    sha256 = hashlib.sha256(module).hexdigest()
+    built = {"path": str(output.absolute()), "size": len(module), "sha256": sha256}
+    report(built, f"{shown(output)} ({len(module):,} bytes)", as_json=as_json)
