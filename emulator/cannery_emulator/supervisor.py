@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 _BACKLOG = 2048
 _WATCH_SECONDS = 0.25
+# Longer than agents keep an idle connection, or one would send a call down a closed one.
+_KEEP_ALIVE_SECONDS = 600
 
 
 class _Subnet:
@@ -98,6 +100,7 @@ async def _serve(state_dir: Path, listener: socket.socket, ready: Callable[[], N
     subnet = _Subnet(state_dir, await SubnetLink.start(state_dir))
     config = uvicorn.Config(create_app(subnet), log_config=None, access_log=False, lifespan="off")
     config.timeout_graceful_shutdown = 1
+    config.timeout_keep_alive = _KEEP_ALIVE_SECONDS
     server = _Server(config)
     gateway = asyncio.create_task(server.serve([listener]))
     try:

@@ -10,7 +10,7 @@ from cannery.cli.output import JsonOption, note, report
 def build(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[CANISTER]...", help="What to build. The default is all."),
+        typer.Argument(metavar="CANISTER", help="What to build. The default is all."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:

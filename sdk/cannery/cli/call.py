@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +10,7 @@ import typer
 
 from cannery.cli.options import CanisterArgument, IdentityOption, open_workspace
 from cannery.cli.output import JsonOption, note, report
-from cannery.errors import CandidError, UsageError
+from cannery.errors import CandidError, CanneryError, UsageError
 
 if TYPE_CHECKING:
     from cannery.candid import Interface
@@ -24,19 +25,20 @@ def call(
     method: Annotated[str, typer.Argument(metavar="METHOD", help="The method's name.")],
     arguments: Annotated[
         str | None,
-        typer.Argument(metavar="[ARGS]", help="Candid text, such as '(\"a\", 1)'. - reads stdin."),
+        typer.Argument(metavar="ARGS", help="Candid text, such as '(\"a\", 1)'. - reads stdin."),
     ] = None,
     update: Annotated[bool, typer.Option("--update", help="Call it as an update.")] = False,
     query: Annotated[bool, typer.Option("--query", help="Call it as a query.")] = False,
     raw: Annotated[bool, typer.Option("--raw", help="Take and print bytes, in hex.")] = False,
     did: Annotated[
-        Path | None,
+        str | None,
         typer.Option("--candid", metavar="FILE", help="The interface, in place of the module's."),
     ] = None,
     identity: IdentityOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Call a canister's method."""
+    # Its parameters are all text and flags, as `shortcut` needs them to be.
     from cannery import candid
     from cannery_emulator import control
 
@@ -46,7 +48,7 @@ def call(
     text = sys.stdin.read() if arguments == "-" else arguments
     # Bytes and a kind of call are all that it takes, so this reaches methods that Candid omits.
     needs_types = not (raw and (update or query))
-    interface = candid.load(did) if did else None
+    interface = candid.load(Path(did)) if did else None
 
     if not control.find(workspace.network_dir):  # A slip is no reason to start it.
         known = needs_types and (interface or _deployed_interface(workspace, canister))
@@ -121,7 +123,10 @@ def _show(
 ) -> None:
     from cannery.network.reject import Reject
 
-    instructions, cycles = costs = sent._exchange.costs() or (None, None)
+    costs = None
+    with suppress(CanneryError):  # the network may have gone since, and the answer is still good
+        costs = sent._exchange.costs()
+    instructions, cycles = costs or (None, None)
     totals = {"instructions": instructions, "cycles": cycles, "seconds": round(seconds, 6)}
     try:
         reply = sent.result()
@@ -134,12 +139,11 @@ def _show(
         forms = {"hex": reply} if raw else _decode(reply, signature, with_value=as_json)
         report(forms | totals, forms.get("candid") or reply.hex(), as_json=as_json)
     finally:
-        spent = "{:,} instructions, {:,} cycles, ".format(*costs) if cycles is not None else ""
+        spent = "{:,} instructions, {:,} cycles, ".format(*costs) if costs else ""
         note(f"{spent}{seconds * 1000:,.1f} ms")
 
 
 def _decode(reply: bytes, signature: "Signature | None", *, with_value: bool) -> dict[str, Any]:
-    from cannery.errors import CanneryError
     from cannery_emulator import _native
 
     try:

@@ -141,7 +141,7 @@ def settings(
     assignments: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[NAME=VALUE]...", help="As in icp.yaml, such as freezing_threshold=30d."
+            metavar="NAME=VALUE", help="As in icp.yaml, such as freezing_threshold=30d."
         ),
     ] = None,
     yes: YesOption = False,

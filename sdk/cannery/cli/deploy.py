@@ -12,7 +12,7 @@ from cannery.errors import UsageError
 def deploy(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[CANISTER]...", help="What to deploy. The default is all."),
+        typer.Argument(metavar="CANISTER", help="What to deploy. The default is all."),
     ] = None,
     environment: Annotated[
         str, typer.Option("--environment", "-e", metavar="ENV", help="Where to deploy.")
@@ -29,7 +29,7 @@ def deploy(
     identity: IdentityOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Build canisters, and install or upgrade them on the local network."""
+    """Build canisters, and install or upgrade them."""
     from cannery.project import release
     from cannery.project.deploy import deploy as deploy_releases
     from cannery.project.ids import LOCAL
