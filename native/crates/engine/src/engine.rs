@@ -118,7 +118,12 @@ impl Engine {
             None => {
                 let instrumented = instrument::instrument(module)
                     .map_err(|error| Error::Instrumentation(error.to_string()))?;
-                let machine_code = wasmtime.precompile_module(&instrumented).map_err(failed)?;
+                // The threads of rayon's global pool would be missing in a forked process.
+                let threads = rayon::ThreadPoolBuilder::new().build();
+                let threads = threads.map_err(|error| Error::Engine(error.to_string()))?;
+                let machine_code = threads
+                    .install(|| wasmtime.precompile_module(&instrumented))
+                    .map_err(failed)?;
                 cache.iter().for_each(|cache| cache.put(key, &machine_code));
                 machine_code
             }

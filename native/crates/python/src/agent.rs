@@ -17,6 +17,7 @@ use crate::identity::Identity;
 /// How often a wait looks for Ctrl-C.
 const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
 type Answer = Result<Vec<u8>, RejectResponse>;
 /// A request id, and the answer if there is one yet.
@@ -136,8 +137,10 @@ impl Agent {
     fn new(url: &str, is_loopback: bool, root_key: Option<Vec<u8>>) -> PyResult<Self> {
         let unusable = |error: &dyn Error| UsageError::new_err(format!("{url} is no use: {error}"));
         let mut http = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT);
+        // Nothing runs between calls to notice that the server has closed an idle connection.
+        http = http.pool_idle_timeout(IDLE_TIMEOUT);
         if is_loopback {
-            http = http.no_proxy();
+            http = http.no_proxy().pool_max_idle_per_host(0);
         }
         if url.starts_with("http:") {
             // Loading the system's certificates would take longer than a local call does.

@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::panic::resume_unwind;
 
 use cannery_engine::{Engine, Room};
 use cannery_protocol::{CORES, Principal};
-use rayon::prelude::*;
 
 use crate::canister::Canister;
 use crate::priority::{Contender, cores_for_long_executions};
@@ -183,7 +183,14 @@ impl State {
             }
             (core, (branch, copies))
         };
-        let (cores, effects): (_, Vec<_>) = assigned.into_par_iter().map(run_on_copies).unzip();
+        let (cores, effects): (_, Vec<_>) = std::thread::scope(|threads| {
+            let spawn = |ids| threads.spawn(|| run_on_copies(ids));
+            let running: Vec<_> = assigned.into_iter().map(spawn).collect();
+            running
+                .into_iter()
+                .map(|core| core.join().unwrap_or_else(|panic| resume_unwind(panic)))
+                .unzip()
+        });
         for (branch, copies) in effects {
             scope.merge(branch);
             copies.into_iter().for_each(|canister| self.insert(canister));

@@ -19,6 +19,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyTuple;
 
+use self::text::on_large_stack;
 use crate::errors::{CandidError, guard};
 
 /// An interface as text. Parsed types cannot cross threads, so each thread parses for itself.
@@ -31,6 +32,8 @@ struct Source {
 
 struct Parsed {
     env: TypeEnv,
+    /// Enough to follow the longest chain of types, which encoding does by recursion.
+    stack_bytes: usize,
     init: Option<Vec<Type>>,
     methods: Vec<(String, candid::types::Function)>,
 }
@@ -47,7 +50,9 @@ fn invalid(error: impl std::fmt::Display) -> PyErr {
 impl Source {
     fn parsed(&self) -> PyResult<Rc<Parsed>> {
         PARSED.with_borrow_mut(|cache| {
-            cache.try_get_or_insert(self.id, || self.parse().map(Rc::new)).cloned()
+            cache
+                .try_get_or_insert(self.id, || on_large_stack(|| self.parse()).map(Rc::new))
+                .cloned()
         })
     }
 
@@ -66,9 +71,15 @@ impl Source {
             }
             _ => None,
         };
+        let types = text::count_types(env.0.values().chain([&actor]).chain(init.iter().flatten()))?;
         let function = |(name, ty): &(String, Type)| Ok((name.clone(), env.as_func(ty)?.clone()));
         let methods = env.as_service(&actor).and_then(|it| it.iter().map(function).collect());
-        Ok(Parsed { methods: methods.map_err(invalid)?, env, init })
+        Ok(Parsed {
+            methods: methods.map_err(invalid)?,
+            stack_bytes: (types + 512) * 1024,
+            env,
+            init,
+        })
     }
 }
 
@@ -88,8 +99,12 @@ impl Interface {
 
     #[staticmethod]
     fn with_imports(path: PathBuf) -> PyResult<Self> {
-        let (env, actor, _) = guard(|| candid_parser::check_file(&path).map_err(invalid))?;
-        Self::new(candid::pretty::candid::compile(&env, &actor), None)
+        let flatten = || {
+            let (env, actor, _) = candid_parser::check_file(&path).map_err(invalid)?;
+            text::count_types(env.0.values().chain(&actor))?;
+            Ok(candid::pretty::candid::compile(&env, &actor))
+        };
+        Self::new(on_large_stack(flatten)?, None)
     }
 
     #[staticmethod]
@@ -127,10 +142,12 @@ impl Signature {
     fn with<T>(&self, work: impl FnOnce(&TypeEnv, &[Type], &[Type]) -> PyResult<T>) -> PyResult<T> {
         guard(|| {
             let parsed = self.source.parsed()?;
-            match self.method.map(|place| &parsed.methods[place].1) {
-                Some(function) => work(&parsed.env, &function.args, &function.rets),
-                None => work(&parsed.env, parsed.init.as_deref().unwrap_or_default(), &[]),
-            }
+            stacker::maybe_grow(parsed.stack_bytes, parsed.stack_bytes + (8 << 20), || {
+                match self.method.map(|place| &parsed.methods[place].1) {
+                    Some(function) => work(&parsed.env, &function.args, &function.rets),
+                    None => work(&parsed.env, parsed.init.as_deref().unwrap_or_default(), &[]),
+                }
+            })
         })
     }
 }
@@ -209,7 +226,7 @@ impl Signature {
     }
 
     fn parse(&self, arguments: &str) -> PyResult<Vec<u8>> {
-        self.with(|env, types, _| {
+        let parse = |env: &TypeEnv, types: &[Type], _: &[Type]| {
             let values = text::parse(arguments, candid_parser::parse_idl_args)?;
             check_count(values.args.len(), env, types)?;
             let mut typed = Vec::new();
@@ -221,11 +238,15 @@ impl Signature {
                 );
             }
             IDLArgs { args: typed }.to_bytes_with_types(env, types).map_err(invalid)
-        })
+        };
+        on_large_stack(|| self.with(parse))
     }
 
     fn format(&self, reply: &[u8]) -> PyResult<String> {
-        self.with(|env, _, types| text::format(&decode(reply, env, types)?))
+        self.with(|env, _, types| {
+            let values = decode(reply, env, types)?;
+            on_large_stack(|| Ok(values.to_string()))
+        })
     }
 
     fn __str__(&self) -> PyResult<String> {
@@ -238,11 +259,16 @@ impl Signature {
 
 #[pyfunction]
 pub fn parse_untyped(arguments: &str) -> PyResult<Vec<u8>> {
-    guard(|| text::parse(arguments, candid_parser::parse_idl_args)?.to_bytes().map_err(invalid))
+    on_large_stack(|| {
+        text::parse(arguments, candid_parser::parse_idl_args)?.to_bytes().map_err(invalid)
+    })
 }
 
 #[pyfunction]
 pub fn format_untyped(reply: &[u8]) -> PyResult<String> {
-    let decoded = || IDLArgs::from_bytes_with_config(reply, &decoder_config(reply));
-    guard(|| text::format(&decoded().map_err(|error| invalid(format!("{error:#}")))?))
+    let values = guard(|| {
+        IDLArgs::from_bytes_with_config(reply, &decoder_config(reply))
+            .map_err(|error| invalid(format!("{error:#}")))
+    })?;
+    on_large_stack(|| Ok(values.to_string()))
 }

@@ -1,17 +1,37 @@
 //! Candid's text form, with errors that say where.
 
 use candid::types::{Type, TypeInner};
-use candid::{IDLArgs, IDLValue, TypeEnv};
+use candid::{IDLValue, TypeEnv};
+use candid_parser::token::{Token, Tokenizer};
 use pyo3::PyResult;
 
 use super::{invalid, resolve};
+use crate::errors::guard;
 
 /// The library parses, checks and prints by recursion. This is stack enough for any text that a
 /// command line or a message can hold; only the part that is used is ever touched.
 const STACK: usize = 1 << 30;
+const MAX_TYPE_DEPTH: usize = 200;
+const MAX_BRACKETS: usize = 1000;
+
+pub fn on_large_stack<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+    guard(|| stacker::grow(STACK, work))
+}
 
 pub fn parse<T>(text: &str, parser: impl FnOnce(&str) -> candid_parser::Result<T>) -> PyResult<T> {
-    stacker::grow(STACK, || parser(text)).map_err(|error| {
+    // The library's time grows with the square of the depth.
+    let mut depth = 0usize;
+    for (_, token, _) in Tokenizer::new(text).map_while(Result::ok) {
+        match token {
+            Token::LBrace | Token::LParen => depth += 1,
+            Token::RBrace | Token::RParen => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > MAX_BRACKETS {
+            return Err(invalid("the text is nested too deeply"));
+        }
+    }
+    parser(text).map_err(|error| {
         let report = error.report();
         let Some(label) = report.labels.first() else { return invalid(error) };
         let before = &text[..text.floor_char_boundary(label.range.start)];
@@ -22,8 +42,27 @@ pub fn parse<T>(text: &str, parser: impl FnOnce(&str) -> candid_parser::Result<T
     })
 }
 
-pub fn format(values: &IDLArgs) -> PyResult<String> {
-    Ok(stacker::grow(STACK, || values.to_string()))
+/// How many types these are made of. Deep ones are refused, as even freeing one recurses.
+pub fn count_types<'a>(roots: impl Iterator<Item = &'a Type>) -> PyResult<usize> {
+    let (mut pending, mut count): (Vec<_>, _) = (roots.map(|ty| (ty, 0)).collect(), 0);
+    while let Some((ty, depth)) = pending.pop() {
+        if depth > MAX_TYPE_DEPTH {
+            return Err(invalid("a type is nested too deeply"));
+        }
+        let parts: Vec<&Type> = match ty.as_ref() {
+            TypeInner::Opt(inner) | TypeInner::Vec(inner) => vec![inner],
+            TypeInner::Record(fields) | TypeInner::Variant(fields) => {
+                fields.iter().map(|it| &it.ty).collect()
+            }
+            TypeInner::Func(function) => function.args.iter().chain(&function.rets).collect(),
+            TypeInner::Service(methods) => methods.iter().map(|(_, ty)| ty).collect(),
+            TypeInner::Class(init, service) => init.iter().chain([service]).collect(),
+            _ => vec![],
+        };
+        pending.extend(parts.into_iter().map(|part| (part, depth + 1)));
+        count += 1;
+    }
+    Ok(count)
 }
 
 /// Candid drops a field that the type lacks. In what a person typed, that is a slip worth naming.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use cannery_engine::{Closure, RESPONSE_RESERVATION};
-use cannery_protocol::{Cause, Cycles, Principal, QUEUE_CAPACITY, Time};
+use cannery_protocol::{Cause, Cycles, Principal, QUEUE_CAPACITY, Response, Time};
 use serde::Serialize;
 
 use crate::call::{Origin, Route, overdue_at};
@@ -85,10 +85,15 @@ impl Calls {
         self.callbacks.insert(number, callback);
     }
 
-    /// Lets a response into its slot. `None` if another got there first, as a timeout does.
-    pub fn claim_slot(&mut self, cause: Cause) -> Option<&Callback> {
-        let number = cause.call.number;
-        let callback = self.callbacks.get_mut(&number).filter(|callback| !callback.has_response)?;
+    /// Lets a response into its slot. `None` if another got there first, as a timeout does, or if
+    /// it is for an earlier canister of the same id.
+    pub fn claim_slot(&mut self, response: &Response) -> Option<&Callback> {
+        let number = response.cause.call.number;
+        let callback = self.callbacks.get_mut(&number).filter(|callback| {
+            !callback.has_response
+                && (callback.cause, callback.callee, callback.deadline)
+                    == (response.cause, response.responder, response.deadline)
+        })?;
         callback.has_response = true;
         if let Some(deadline) = callback.deadline {
             self.deadlines.remove(&(deadline, number));

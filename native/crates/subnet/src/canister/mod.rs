@@ -289,7 +289,7 @@ impl Canister {
     /// Queues a response, unless its call has had one.
     pub(crate) fn receive(&mut self, response: Response, source: Source, scope: &mut Scope) {
         let Response { cause, refund, .. } = response;
-        if self.calls.claim_slot(cause).is_none() {
+        if self.calls.claim_slot(&response).is_none() {
             return scope.lose(cause, refund);
         }
         scope.tell(|| Event::Answered { cause, answer: response.answer.clone(), refund });
