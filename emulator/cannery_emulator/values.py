@@ -1,5 +1,6 @@
 """The Candid values that Python has no type for, and what the core needs to convert the rest."""
 
+import re
 import reprlib
 from base64 import b32decode, b32encode
 from binascii import crc32
@@ -12,6 +13,7 @@ from cannery_emulator.errors import UsageError
 T = TypeVar("T")
 
 _MAX_PRINCIPAL_BYTES = 29
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @total_ordering
@@ -35,6 +37,8 @@ class Principal:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
+        if not isinstance(data, bytes | bytearray | memoryview):
+            raise UsageError(f"`from_bytes` takes a principal's bytes, not {describe(data)}.")
         if len(data) > _MAX_PRINCIPAL_BYTES:
             raise UsageError(f"A principal has at most 29 bytes, not {len(data)}.")
         principal = cls.__new__(cls)
@@ -50,6 +54,8 @@ class Principal:
         """The same user for the same name. It has no key, so it calls in process only."""
         from hashlib import sha224
 
+        if not is_text(name):
+            raise UsageError(f"A user's name is text, not {describe(name)}.")
         return cls.from_bytes(sha224(f"cannery:{name}".encode()).digest() + b"\x02")
 
     def __principal__(self) -> "Principal":
@@ -70,7 +76,9 @@ class Principal:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Principal) and self._bytes == other._bytes
 
-    def __lt__(self, other: "Principal") -> bool:
+    def __lt__(self, other: object) -> bool:
+        if not isinstance(other, Principal):
+            return NotImplemented
         return (len(self._bytes), self._bytes) < (len(other._bytes), other._bytes)
 
     def __hash__(self) -> int:
@@ -114,8 +122,26 @@ def fields_of(value: Any) -> dict[Any, Any] | None:
     return None
 
 
+def is_text(value: object) -> bool:
+    """Whether it is a `str` that UTF-8 can hold, which one with a lone surrogate is not."""
+    return isinstance(value, str) and (value.isascii() or not _SURROGATE.search(value))
+
+
+def is_whole(value: object, least: int, most: int) -> bool:
+    """Whether it is an `int` in that range. `True` is one too, but passing it is surely a slip."""
+    return isinstance(value, int) and not isinstance(value, bool) and least <= value <= most
+
+
+class _Brief(reprlib.Repr):
+    def repr_int(self, x: int, level: int) -> str:
+        # Python refuses to write out a very long number.
+        if x.bit_length() > 1000:
+            return f"a number of {x.bit_length()} bits"
+        return super().repr_int(x, level)
+
+
 def describe(value: object) -> str:
     """A value as an error shows it: short, whatever its size."""
-    if isinstance(value, int) and value.bit_length() > 1000:
-        return f"a number of {value.bit_length()} bits"
-    return reprlib.repr(value)
+    brief = _Brief()
+    brief.maxother = brief.maxstring = 80
+    return brief.repr(value)

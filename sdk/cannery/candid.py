@@ -9,6 +9,7 @@ from pathlib import Path
 from cannery.errors import CandidError, UsageError, suggest
 from cannery_emulator import _native
 from cannery_emulator._native import Signature
+from cannery_emulator.values import describe, is_text
 
 NO_ARGUMENTS = b"DIDL\x00\x00"
 SERVICE_SECTION = "candid:service"
@@ -24,11 +25,12 @@ class Interface:
         """`None` where the interface does not say what the init arguments are."""
 
     def method(self, name: str) -> Signature:
-        try:
-            return self.methods[name]
-        except KeyError:
+        if not isinstance(name, str):
+            raise UsageError(f"A method's name is text, not {describe(name)}.")
+        if name not in self.methods:
             advice = suggest(name, self.methods)
-            raise UnknownMethod(f"The canister has no method {name!r}. {advice}") from None
+            raise UnknownMethod(f"The canister has no method {name!r}. {advice}")
+        return self.methods[name]
 
     def encode_init(self, values: tuple[object, ...]) -> bytes:
         if self.init is None and not values:
@@ -52,6 +54,8 @@ def about(subject: str) -> Iterator[None]:
 
 def load(source: CandidSource) -> Interface:
     """From the path of a `.did` file, or from Candid text."""
+    if not isinstance(source, PathLike) and (not is_text(source) or "\0" in source):
+        raise UsageError(f"`candid` is a .did file's path or its text, not {describe(source)}.")
     if isinstance(source, str) and ("{" in source or ":" in source) and not source.endswith(".did"):
         with about("The Candid interface"):
             return _parse(source, None)

@@ -13,7 +13,7 @@ from cannery.candid import NO_ARGUMENTS, CandidSource, Interface
 from cannery.errors import CanneryError, UsageError
 from cannery.network.call import Call, Exchange
 from cannery.network.handle import Canister, Mode
-from cannery_emulator.values import Principal, describe
+from cannery_emulator.values import Principal, describe, fields_of, is_text, is_whole
 
 if TYPE_CHECKING:
     from cannery.network.modules import Module, ModuleSource
@@ -55,7 +55,7 @@ _callers: ContextVar[Mapping["Client", Caller]] = ContextVar(
 def principal_of(target: Target) -> Principal:
     if isinstance(target, str):
         return Principal(target)
-    if not hasattr(target, "__principal__"):
+    if not hasattr(type(target), "__principal__"):
         raise UsageError(f"{describe(target)} is not a principal, a handle or an identity.")
     return target.__principal__()
 
@@ -105,8 +105,8 @@ class Client(ABC):
 
         self._check_subnet(subnet)
         loaded, arg = _prepare(module, init_args, candid, arg)
+        settings = _check_settings(settings)
         # Other controllers are set last, since they may not include the one who is deploying.
-        settings = dict(settings or {})
         controllers = settings.pop("controllers", None)
         canister = install.create(self, cycles, settings)
         try:
@@ -149,17 +149,18 @@ class Client(ABC):
     ) -> Canister:
         """A handle on this network. With `cycles`, its calls come from a proxy canister."""
         principal = principal_of(canister)
-        if candid is not None:
-            self._remember(principal, interfaces.load(candid))
-        elif isinstance(canister, Canister) and principal not in self._interfaces:
-            self._remember(principal, canister._client._interfaces.get(principal))
+        caller = None if caller is None else self._check_caller(caller)
+        interface = None if candid is None else interfaces.load(candid)
         if cycles is not None:
             from cannery.network import proxy
 
-            if not isinstance(cycles, int) or not 0 <= cycles <= proxy.MAX_CYCLES:
+            if not is_whole(cycles, 0, proxy.MAX_CYCLES):
                 raise UsageError(f"A call can carry 0 to 2**100 cycles, not {describe(cycles)}.")
             proxy.ensure(self)
-        return Canister(self, principal, caller and self._check_caller(caller), cycles)
+        if not interface and isinstance(canister, Canister) and principal not in self._interfaces:
+            interface = canister._client._interfaces.get(principal)
+        self._remember(principal, interface)
+        return Canister(self, principal, caller, cycles)
 
     @contextmanager
     def caller(self, caller: Caller) -> Iterator[None]:
@@ -182,7 +183,7 @@ class Client(ABC):
         return self._call_raw("submit", canister, method, arg)
 
     def _call_raw(self, mode: Mode, canister: Target, method: str, arg: bytes) -> Call:
-        if not isinstance(method, str) or not isinstance(arg, bytes):
+        if not is_text(method) or not isinstance(arg, bytes):
             given = f"{describe(method)} and {describe(arg)}"
             raise UsageError(f"A raw call takes a method's name and bytes, not {given}.")
         if not isinstance(canister, Canister):
@@ -247,6 +248,14 @@ class Client(ABC):
 
     @abstractmethod
     def _pass_a_round(self) -> None: ...
+
+
+def _check_settings(settings: Mapping[str, Any] | None) -> dict[str, Any]:
+    """A copy of settings that are known to encode, so that a slip in them changes nothing."""
+    with interfaces.about("`settings`"):
+        request = {"canister_id": MANAGEMENT, "settings": {} if settings is None else settings}
+        interfaces.management().method("update_settings").encode((request,))
+    return fields_of(settings) or {}
 
 
 def _prepare(

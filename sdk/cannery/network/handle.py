@@ -1,9 +1,9 @@
 """Handles, whose Python methods are a canister's Candid methods."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Never
 
 from cannery.candid import Interface, UnknownMethod
-from cannery.errors import CandidError
+from cannery.errors import CandidError, UsageError
 from cannery.network.call import Call
 from cannery_emulator._native import Signature
 from cannery_emulator.values import Principal
@@ -48,6 +48,10 @@ class Canister:
     def __principal__(self) -> Principal:
         return self.id
 
+    def __deepcopy__(self, _: object) -> "Canister":
+        """A handle only refers to a canister, so `dataclasses.asdict` and the like keep it."""
+        return self
+
     def __repr__(self) -> str:
         return f"<Canister {self.id}>"
 
@@ -70,18 +74,23 @@ class Method:
         self._name = name
         self._signature = signature
 
-    def __call__(self, *arguments: Any) -> Any:
-        return self.call(*arguments).result()
+    def __call__(self, *arguments: Any, **named: Never) -> Any:
+        return self.call(*arguments, **named).result()
 
-    def call(self, *arguments: Any) -> Call:
+    def call(self, *arguments: Any, **named: Never) -> Call:
         """The same call, finished, as a `Call`. A reject is raised by its `result()`."""
-        return self._send("query" if self._signature.is_query else "update", arguments)
+        return self._send("query" if self._signature.is_query else "update", arguments, named)
 
-    def submit(self, *arguments: Any) -> Call:
+    def submit(self, *arguments: Any, **named: Never) -> Call:
         """Leaves the call in flight. On a query method, this makes a replicated query."""
-        return self._send("submit", arguments)
+        return self._send("submit", arguments, named)
 
-    def _send(self, mode: Mode, arguments: tuple[Any, ...]) -> Call:
+    def _send(self, mode: Mode, arguments: tuple[Any, ...], named: dict[str, Never]) -> Call:
+        if named:
+            raise UsageError(
+                f"{self._name} takes its arguments by position, not as {', '.join(named)}. Pass a "
+                "record as a dict, and `caller` or `cycles` to the network's `canister()`."
+            )
         try:
             arg = self._signature.encode(arguments)
         except CandidError as error:

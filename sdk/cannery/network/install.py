@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from cannery.errors import UsageError
 from cannery.network.reject import Reject
-from cannery_emulator.values import Principal
+from cannery_emulator.values import Principal, describe, is_whole
 
 if TYPE_CHECKING:
     from cannery.network.client import Client
     from cannery.network.modules import Module
 
+_MAX_BALANCE = 2**128 - 1
 _CHUNK_BYTES = 1 << 20
 # A message takes 2 MiB, with room to spare here for its envelope.
 _MAX_DIRECT_BYTES = 2_000_000
@@ -22,8 +23,11 @@ _MAX_ROUNDS_OF_DEBT = 151
 def create(client: "Client", cycles: int, settings: dict[str, Any] | None = None) -> Principal:
     """As on mainnet, the creation fee comes out of `cycles`."""
     fee = client._creation_fee()
-    if not isinstance(cycles, int) or cycles < fee:
-        raise UsageError(f"Creating a canister takes {fee:,} cycles, and {cycles!r} were given.")
+    if not is_whole(cycles, fee, _MAX_BALANCE):
+        raise UsageError(
+            f"`cycles` is a whole number from {fee:,}, which creating a canister takes, up to "
+            f"2**128 - 1, not {describe(cycles)}."
+        )
     request = {"amount": cycles - fee, "settings": settings}
     created = client.management.provisional_create_canister_with_cycles(request)
     canister: Principal = created["canister_id"]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from fractions import Fraction
 from math import isfinite
 from os import PathLike
 from typing import Any, Literal, TypeVar
@@ -17,7 +18,7 @@ from cannery.network.handle import Mode
 from cannery_emulator import _native
 from cannery_emulator.genesis import DEFAULT_PROFILE, genesis
 from cannery_emulator.paths import code_cache_dir
-from cannery_emulator.values import Principal, describe
+from cannery_emulator.values import Principal, describe, is_whole
 
 T = TypeVar("T")
 
@@ -38,9 +39,9 @@ class Subnet:
 
     def __post_init__(self) -> None:
         if self.kind not in _KINDS:
-            advice = suggest(str(self.kind), _KINDS)
-            raise UsageError(f"There is no kind of subnet called {self.kind!r}. {advice}")
-        if not isinstance(self.nodes, int) or not 1 <= self.nodes <= 100:
+            kind = describe(self.kind)
+            raise UsageError(f"There is no kind of subnet called {kind}. {suggest(kind, _KINDS)}")
+        if not is_whole(self.nodes, 1, 100):
             raise UsageError(f"A subnet has 1 to 100 nodes, not {describe(self.nodes)}.")
 
 
@@ -68,7 +69,13 @@ class Network(Client):
         super().__init__(Principal.named("default"))
         subnet = _only_subnet(subnets)
         if timing != "instant":
-            raise UsageError(f"Cannery does not support timing={timing!r}, only 'instant'.")
+            raise UsageError(f"Cannery does not support timing={describe(timing)}, only 'instant'.")
+        if not is_whole(seed, 0, 2**256 - 1):
+            raise UsageError(f"`seed` is a whole number of up to 256 bits, not {describe(seed)}.")
+        if not isinstance(state_dir, str | PathLike | None):
+            raise UsageError(f"`state_dir` is a path, not {describe(state_dir)}.")
+        if on_print is not None and not callable(on_print):
+            raise UsageError(f"`on_print` is a function, not {describe(on_print)}.")
         if_new = genesis(
             seed=str(seed),
             time_ns=_START_NS,
@@ -102,7 +109,7 @@ class Network(Client):
 
     def tick(self, rounds: int = 1) -> None:
         """Runs rounds, each a nanosecond after the last."""
-        if not isinstance(rounds, int) or not 0 <= rounds < 2**63:
+        if not is_whole(rounds, 0, 2**63):
             raise UsageError(f"{describe(rounds)} is not a number of rounds.")
         self._run(self._core.tick, rounds)
 
@@ -111,7 +118,7 @@ class Network(Client):
         if isinstance(seconds, timedelta):
             nanoseconds = seconds // timedelta(microseconds=1) * 1000
         elif isinstance(seconds, int) or (isinstance(seconds, float) and isfinite(seconds)):
-            nanoseconds = round(seconds * 10**9)
+            nanoseconds = round(Fraction(seconds) * 10**9)
         else:
             raise UsageError(f"{describe(seconds)} is neither seconds nor a timedelta.")
         if nanoseconds < 0:

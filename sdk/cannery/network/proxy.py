@@ -9,6 +9,7 @@ from cannery.candid import NO_ARGUMENTS
 from cannery.network import modules
 from cannery.network.call import Answer, Exchange
 from cannery.network.install import install
+from cannery.network.reject import RejectCode
 from cannery_emulator.values import Principal
 
 if TYPE_CHECKING:
@@ -52,6 +53,8 @@ class Forwarded:
         if code == 0:
             return content
         message = content.decode() if content or code != 2 else "The proxy's queue is full."
+        if code == RejectCode.CANISTER_REJECT:  # the callee's own words, whatever they look like
+            return code, "IC0406", message
         if found := _CODE_IN_TEXT.match(message):
             return code, found[1], message[found.end() :]
         return code, None, message
