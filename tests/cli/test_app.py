@@ -24,7 +24,7 @@ def test_misuse_exits_with_2_and_shows_the_usage_on_stderr(cli, args):
 
 
 def test_starting_imports_nothing_slow():
-    code = "import sys, cannery.cli, cannery.project.root; print(*sys.modules)"
+    code = "import sys, cannery.cli.app, cannery.project.root; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert SLOW.isdisjoint(imported)
 
