@@ -109,7 +109,8 @@ impl Network {
             envelope_bytes,
         };
         let trace = new_trace();
-        match self.state().admit(&ingress, &self.node.engine) {
+        let mut on_print = |text| self.recorder.note_print(receiver, &text);
+        match self.node.state.admit(&ingress, &self.node.engine, &mut on_print) {
             Ok(()) => self.pool.push((ingress, trace.clone())),
             Err(reject) => trace.lock().refuse(&ingress, reject),
         }
@@ -120,7 +121,9 @@ impl Network {
         struct Watch<'a>(Trace, &'a mut Recorder);
         impl Observer for Watch<'_> {
             fn observe(&mut self, event: Event) {
-                self.1.note_print(&event);
+                if let Event::Printed { canister, text, .. } = &event {
+                    self.1.note_print(*canister, text);
+                }
                 self.0.observe(event);
             }
         }

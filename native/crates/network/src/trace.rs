@@ -193,9 +193,9 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn note_print(&mut self, event: &Event) {
-        if let (Some(prints), Event::Printed { canister, text, .. }) = (&mut self.prints, event) {
-            prints.push((*canister, text.clone()));
+    pub fn note_print(&mut self, canister: Principal, text: &Blob) {
+        if let Some(prints) = &mut self.prints {
+            prints.push((canister, text.clone()));
         }
     }
 
@@ -211,7 +211,9 @@ impl Recorder {
 
 impl Observer for Recorder {
     fn observe(&mut self, event: Event) {
-        self.note_print(&event);
+        if let Event::Printed { canister, text, .. } = &event {
+            self.note_print(*canister, text);
+        }
         if let Some(cause) = event.cause()
             && cause.root.issuer == MANAGEMENT
             && let Some(trace) = self.open.get(&cause.root.number)

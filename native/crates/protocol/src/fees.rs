@@ -35,7 +35,7 @@ impl Fee {
 }
 
 /// The price list of one subnet.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize)]
 pub struct Fees {
     /// Zero where everything is free.
     paying_nodes: u64,

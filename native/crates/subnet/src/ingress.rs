@@ -4,7 +4,7 @@ use cannery_engine::{
     Budget, Context, Engine, Error, Hook, Invocation, MessageView, MethodKind, Progress,
 };
 use cannery_protocol::{
-    Cause, Cycles, ErrorCode, Ingress, MANAGEMENT, Principal, Reject, SubnetKind,
+    Blob, Cause, Cycles, ErrorCode, Ingress, MANAGEMENT, Principal, Reject, SubnetKind,
 };
 
 use crate::call::Call;
@@ -38,7 +38,12 @@ fn classify(ingress: &Ingress) -> Result<(Option<Principal>, Option<Command>), R
 
 impl State {
     /// Whether a node would take the message. This is not replicated, and changes nothing.
-    pub fn admit(&self, ingress: &Ingress, engine: &Engine) -> Result<(), Reject> {
+    pub fn admit(
+        &self,
+        ingress: &Ingress,
+        engine: &Engine,
+        on_print: &mut dyn FnMut(Blob),
+    ) -> Result<(), Reject> {
         let (payer, command) = classify(ingress)?;
         let payer = payer.map(|id| self.canister(id).ok_or_else(|| not_found(id))).transpose()?;
         if let Some(payer) = &payer {
@@ -47,7 +52,7 @@ impl State {
         }
         match (command, payer) {
             (Some(command), _) => command.admit(self, ingress),
-            (None, Some(canister)) => self.inspect(&canister, ingress, engine),
+            (None, Some(canister)) => self.inspect(&canister, ingress, engine, on_print),
             (None, None) => unreachable!("a canister pays for its own ingress"),
         }
     }
@@ -57,6 +62,7 @@ impl State {
         canister: &Canister,
         ingress: &Ingress,
         engine: &Engine,
+        on_print: &mut dyn FnMut(Blob),
     ) -> Result<(), Reject> {
         canister.check_running()?;
         let Some(code) = &canister.code else {
@@ -85,6 +91,7 @@ impl State {
         let Progress::Done(outcome) = Progress::start(code.run(engine, entry, invocation)) else {
             unreachable!("its one slice is its limit")
         };
+        outcome.prints.into_iter().for_each(on_print);
         let accepted = |changes: cannery_engine::Changes| {
             changes.message_accepted.then_some(()).ok_or(Error::NotAccepted)
         };

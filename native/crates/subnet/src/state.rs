@@ -135,7 +135,9 @@ impl State {
     }
 
     pub fn hash(&self) -> [u8; 32] {
-        let hasher = postcard::to_io(self, blake3::Hasher::new()).expect("hashing cannot fail");
+        let SubnetSpec { id, kind, profile, fees, seed, backtraces, .. } = &*self.spec;
+        let whole = ((id, kind, profile.name, fees, seed, backtraces), self);
+        let hasher = postcard::to_io(&whole, blake3::Hasher::new()).expect("hashing cannot fail");
         hasher.finalize().into()
     }
 

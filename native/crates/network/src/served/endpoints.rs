@@ -96,7 +96,7 @@ impl Replica {
         let state = self.fresh_state();
         // A request that is sent again gets the answer that it had, whatever has happened since.
         let is_known = ingress.request_id.is_some_and(|id| state.ingress(&id).is_some());
-        if !is_known && let Err(reject) = state.admit(&ingress, &self.engine) {
+        if !is_known && let Err(reject) = state.admit(&ingress, &self.engine, &mut drop) {
             return Ok((200, turned_away(reject, is_sync)));
         }
         self.submit(ingress, waiter.take_if(|_| is_sync))?;

@@ -13,19 +13,24 @@ use crate::errors::guard;
 const STACK: usize = 1 << 30;
 const MAX_TYPE_DEPTH: usize = 200;
 const MAX_BRACKETS: usize = 1000;
+const MAX_DEFINITIONS: usize = 5000;
 
 pub fn on_large_stack<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
     guard(|| stacker::grow(STACK, work))
 }
 
 pub fn parse<T>(text: &str, parser: impl FnOnce(&str) -> candid_parser::Result<T>) -> PyResult<T> {
-    // The library's time grows with the square of the depth.
-    let mut depth = 0usize;
+    // The library's time grows with the square of the depth, and of a chain of definitions.
+    let (mut depth, mut definitions) = (0usize, 0);
     for (_, token, _) in Tokenizer::new(text).map_while(Result::ok) {
         match token {
             Token::LBrace | Token::LParen => depth += 1,
             Token::RBrace | Token::RParen => depth = depth.saturating_sub(1),
+            Token::Type => definitions += 1,
             _ => {}
+        }
+        if definitions > MAX_DEFINITIONS {
+            return Err(invalid(format!("it defines more than {MAX_DEFINITIONS} types")));
         }
         if depth > MAX_BRACKETS {
             return Err(invalid("the text is nested too deeply"));
