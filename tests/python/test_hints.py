@@ -237,7 +237,7 @@ class Seeded:
         (Lost, "hints of Lost cannot be evaluated: name 'Nowhere'"),
         ("list[", "cannot be evaluated"),
         (Seeded, "seed is an InitVar"),
-        (nat | int, "Nat and Int are both a int"),
+        (nat | int, "Nat and Int are both int"),
         (Literal[1], "1 cannot name a case"),
         (Some[int], r"Some\[T\] \| None"),
         (Func, "Func needs its type"),

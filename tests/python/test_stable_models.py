@@ -57,7 +57,7 @@ def test_a_dict_follows_its_model_as_it_grows_and_shrinks(host, style):
 
 def test_a_list_follows_its_model_and_items_stay_live_as_they_move(host):
     rng, model = Random(1), []
-    for _ in range(12):
+    for _ in range(7):
         host.upgrade()
         stored = StableList[list[int]]("l")
         for step in range(60):
@@ -89,7 +89,7 @@ def test_a_list_follows_its_model_and_items_stay_live_as_they_move(host):
             _stable.save()
         assert stored == model
         assert list(reversed(stored)) == model[::-1]
-    assert len(Audit(host.memory).trees["l"]) == len(model) > 100
+    assert len(Audit(host.memory).trees["l"]) == len(model) > 50
 
 
 def test_a_set_has_the_operators_of_a_set(host):

@@ -32,6 +32,9 @@ class User:
     posts: list[str] = field(default_factory=list)
 
 
+Nest = tuple["Nest", ...]
+
+
 def record(**fields):
     return make_dataclass("Record", list(fields.items()))
 
@@ -229,6 +232,19 @@ def test_what_does_not_fit_is_refused_and_nothing_is_lost(host):
         _stable.save()
     host.forget()
     assert dict(StableDict[nat, User]("users")) == {1: User("a")}
+
+
+def test_the_deepest_value_that_can_be_written_can_be_read_from_a_deeper_call(host):
+    cell, value, depth = StableCell["Nest"]("nest", ()), (), 0
+    with pytest.raises(CandidError, match="nested too deeply"):  # noqa: PT012
+        while True:
+            cell.set(value := (value,))
+            depth += 1
+
+    def read(calls):
+        return read(calls - 1) if calls else cell.get()
+
+    assert repr(read(100)).count(",") == depth > 100
 
 
 def test_a_stored_value_does_not_run_post_init_again(host):

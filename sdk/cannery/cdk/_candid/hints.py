@@ -117,7 +117,7 @@ class Translator:
             node.kind, node.cls, node.inner = model.VEC, origin, PRIMITIVES["nat8"]
         elif origin in _COLLECTIONS or (origin is tuple and args[1:] == (...,)):
             self._vec(node, _COLLECTIONS.get(origin, tuple), resolved)
-        elif origin is tuple and hint is not tuple:
+        elif origin is tuple and hasattr(hint, "__args__"):
             node.kind, node.cls = model.RECORD, tuple
             node.fields = {at: self._type(arg, namespace) for at, arg in enumerate(args)}
             node.attributes = {at: at for at in node.fields}
@@ -292,7 +292,7 @@ def _add_case(variant: Type, label: str | int, payload: Type, arm: Arm) -> None:
     for field, other in variant.arms.items():
         if arm.form != "constant" and other.python is arm.python:
             raise HintError(
-                f"{variant.label(field)} and {label} are both a {arm.python.__name__} when the "
+                f"{variant.label(field)} and {label} are both {arm.python.__name__} when the "
                 "code runs. Give each a class of its own, such as class Count(Case[nat])"
             )
     variant.arms[_add_field(variant, label, payload)] = arm

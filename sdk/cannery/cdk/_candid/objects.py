@@ -44,7 +44,10 @@ def builder(record: Type, restoring: bool) -> Callable[[list[Any]], Any]:
 
     def build(values: list[Any]) -> Any:
         named = dict(zip(names, values, strict=True))
-        value = cls.__new__(cls) if restoring else cls(**{name: named.pop(name) for name in given})
+        try:
+            value = cls.__new__(cls) if restoring else cls(**{key: named.pop(key) for key in given})
+        except IndexError as error:  # The decoder would take it for the end of the message.
+            raise RuntimeError(f"{cls.__name__}() raised IndexError") from error
         for name, field in named.items():
             object.__setattr__(value, name, field)
         return value

@@ -6,6 +6,7 @@ all the rest of an operation.
 
 from struct import Struct
 from typing import Self
+from zlib import adler32
 
 from cannery.cdk import _system
 from cannery.cdk._stable.memory import ADDRESS, BLOB, LEAF, PAGE, Memory, load_blob
@@ -19,6 +20,11 @@ _MAX_SHORT_KEY = 96
 _LONG_KEY = 255  # In place of a length: the key's start follows, and then a blob of all of it.
 _INLINE, _IN_BLOB = b"\0", b"\1"
 NO_KEY = b"\0"
+
+
+def _total(sizes: bytes) -> int:
+    """The low half of this checksum is the sum, if under 65,521, and costs far less than `sum`."""
+    return adler32(sizes, 0) & 0xFFFF
 
 
 class Node:
@@ -43,10 +49,10 @@ class Node:
         _system.stable_write(self.address, (head + self.sizes + self.cells)[:PAGE])
 
     def used(self) -> int:
-        return len(self.sizes) + sum(self.sizes)
+        return len(self.sizes) + _total(self.sizes)
 
     def cell(self, index: int) -> bytes:
-        start = sum(self.sizes[:index])
+        start = _total(self.sizes[:index])
         return self.cells[start : start + self.sizes[index]]
 
     def search(self, key: bytes) -> tuple[int, bool, bytes]:
@@ -58,7 +64,7 @@ class Node:
         low, high, low_start = 0, len(sizes), 0
         while low < high:
             middle = (low + high) >> 1
-            start = low_start + sum(sizes[low:middle])
+            start = low_start + _total(sizes[low:middle])
             length = cells[start]
             if length != _LONG_KEY:
                 other = cells[start + 1 : start + 1 + length]
@@ -75,8 +81,8 @@ class Node:
     def splice(self, index: int, removed: int, cell: bytes = b"") -> None:
         """Takes out so many cells, and puts this one, if any, in their place."""
         sizes = self.sizes
-        start = sum(sizes[:index])
-        end = start + sum(sizes[index : index + removed])
+        start = _total(sizes[:index])
+        end = start + _total(sizes[index : index + removed])
         self.cells = self.cells[:start] + cell + self.cells[end:]
         self.sizes = (
             sizes[:index] + (bytes((len(cell),)) if cell else b"") + sizes[index + removed :]
@@ -92,13 +98,13 @@ class Node:
 
     def split_off(self, index: int) -> "Node":
         """Moves the cells from `index` on to a node that has no address yet."""
-        start = sum(self.sizes[:index])
+        start = _total(self.sizes[:index])
         right = Node(0, self.tag, self.sizes[index:], self.cells[start:])
         self.sizes, self.cells = self.sizes[:index], self.cells[:start]
         return right
 
     def absorb(self, right: "Node") -> None:
-        self.cells = self.cells[: sum(self.sizes)] + right.cells
+        self.cells = self.cells[: _total(self.sizes)] + right.cells
         self.sizes += right.sizes
 
     def release_blobs(self, memory: Memory) -> None:

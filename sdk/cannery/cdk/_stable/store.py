@@ -4,6 +4,7 @@ A value that can change in place is lent, not copied: while a method holds it, r
 gives the same object, and `save` writes it back if it has changed.
 """
 
+import sys
 from collections.abc import Iterable
 from math import inf
 from typing import Any
@@ -97,6 +98,18 @@ class Store:
             _held[loan] = None
             return loan.value
         data = value_of(cell)
+        try:
+            return self._decode(key, data)
+        except RecursionError:
+            # What only just fitted the stack when it was written must be readable from deeper in.
+            limit = sys.getrecursionlimit()
+            sys.setrecursionlimit(2 * limit)
+            try:
+                return self._decode(key, data)
+            finally:
+                sys.setrecursionlimit(limit)
+
+    def _decode(self, key: bytes, data: bytes) -> Any:
         source = Source(data, 0, inf)
         value = self._readers[source.nat()](source)
         if self._lends:
