@@ -145,6 +145,9 @@ def test_a_hostile_payload_is_refused_by_every_method(net, a, arg):
         net.query(MANAGEMENT, "canister_status", arg)
     [answer] = a.run(call(MANAGEMENT, method="install_code", arg=arg, then=[REPLY]))
     assert (answer.code, answer.message[:31]) == (4, "IC0408: Error decoding candid: ")
+    [answer] = a.run(call(MANAGEMENT, method="stop_canister", arg=arg, then=[REPLY]))
+    assert answer.code == 3
+    assert answer.message.startswith("Unable to route management canister request stop_canister: ")
 
 
 @pytest.mark.parametrize("method", FOR_CONTROLLERS)
