@@ -71,6 +71,10 @@ impl Calls {
         self.callbacks.len() as u64
     }
 
+    pub fn prepaid_for_callbacks(&self) -> Cycles {
+        self.callbacks.values().map(|callback| callback.prepaid_execution).sum()
+    }
+
     pub fn guaranteed_bytes(&self) -> u64 {
         self.guaranteed * RESPONSE_RESERVATION
     }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use cannery_protocol::{Account, Cause, Cycles, Fee, Fees, OutOfCycles, Principal, Time};
+use cannery_protocol::{
+    Account, Cause, Cycles, Fee, Fees, MAX_REPLY, OutOfCycles, Principal, SubnetSpec, Time,
+};
 use serde::Serialize;
 
 use super::Canister;
@@ -119,21 +121,41 @@ impl Canister {
         }
         let seconds = collected_at.since(self.rent_paid_until).as_secs();
         self.rent_paid_until = collected_at;
-        let mut unpaid = false;
+        let covered =
+            self.account.seconds_solvent(&scope.spec.fees).unwrap_or(u64::MAX).min(seconds);
         let kinds = [Fee::Memory, Fee::ComputeAllocation];
         for (fee, daily) in kinds.into_iter().zip(self.account.daily_rent(&scope.spec.fees)) {
-            let rent = Account::prorate(daily, seconds);
-            let from_reserve = self.account.reserved.take(rent);
-            self.account.balance += from_reserve;
-            unpaid |= rent > self.account.balance;
+            let rent = Account::prorate(daily, covered);
+            self.account.balance += self.account.reserved.take(rent);
             self.charge(fee, rent, None, scope);
         }
-        if unpaid {
+        if covered < seconds {
+            self.forfeit_cycles(None, scope);
             self.uninstall(scope);
             (self.account.compute_allocation, self.account.memory_allocation) = (0, 0);
             self.snapshots = Default::default();
             std::sync::Arc::make_mut(&mut self.history).clear();
         }
+    }
+
+    pub(crate) fn forfeit_cycles(&mut self, cause: Option<Cause>, scope: &mut Scope) {
+        self.account.balance += std::mem::take(&mut self.account.reserved);
+        self.charge(Fee::Uninstall, self.account.balance, cause, scope);
+    }
+
+    /// What it has paid of a kind of fee, leaving out prepayments that may yet be refunded.
+    pub(crate) fn consumed(&self, fee: Fee, spec: &SubnetSpec) -> Cycles {
+        let prepaid = match fee {
+            Fee::Transmission => spec.fees.call_bytes(MAX_REPLY) * self.calls.callbacks(),
+            Fee::Instructions => {
+                let install =
+                    self.installing.then(|| spec.fees.execution(spec.limits.install, false));
+                let running = self.long_execution.iter().map(|long| long.prepaid());
+                self.calls.prepaid_for_callbacks() + running.chain(install).sum()
+            }
+            _ => Cycles::ZERO,
+        };
+        self.spent[fee as usize] - prepaid
     }
 
     /// The first collection that the canister will be unable to pay comes no sooner than this.

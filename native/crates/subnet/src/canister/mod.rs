@@ -53,7 +53,7 @@ pub struct Canister {
     /// An install on it spans rounds.
     pub(crate) installing: bool,
 
-    pub(crate) spent: [Cycles; Fee::COUNT],
+    spent: [Cycles; Fee::COUNT],
     pub(crate) heap_debt: Debt,
     pub(crate) install_debt: Debt,
     rent_paid_until: Time,

@@ -66,6 +66,10 @@ impl LongExecution {
         self.paused.is_some()
     }
 
+    pub fn prepaid(&self) -> Cycles {
+        self.execution.prepaid
+    }
+
     pub fn cycles(&self) -> Cycles {
         self.execution.context.cycles
     }

@@ -6,6 +6,18 @@ use super::Command;
 use crate::canister::{Canister, not_found};
 use crate::state::State;
 
+/// These carry the sender's version, so they are decoded before they are routed.
+const VERSIONED: [&str; 8] = [
+    "create_canister",
+    "install_chunked_code",
+    "install_code",
+    "load_canister_snapshot",
+    "provisional_create_canister_with_cycles",
+    "take_canister_snapshot",
+    "uninstall_code",
+    "update_settings",
+];
+
 impl Command {
     /// Whether `caller` may do this to `canister`.
     pub(super) fn authorize(
@@ -81,7 +93,17 @@ pub(super) fn check_controller(canister: &Canister, caller: Principal) -> Result
 /// The checks made as a canister's call leaves it, when it is at `version`.
 pub fn check_outgoing(request: &Request, version: u64, spec: &SubnetSpec) -> Result<(), Reject> {
     let method = &*request.method;
-    let command = Command::decode(method, &request.arg).map_err(Reject::with_code_in_text)?;
+    let unroutable = |reason: String| {
+        ErrorCode::CanisterNotFound
+            .reject(format!("Unable to route management canister request {method}: {reason}"))
+    };
+    let command = Command::decode(method, &request.arg).map_err(|reject| match reject.error {
+        ErrorCode::InvalidManagementPayload if !VERSIONED.contains(&method) => unroutable(format!(
+            "UserError(UserError {{ code: InvalidManagementPayload, description: {:?} }})",
+            reject.message
+        )),
+        _ => reject.with_code_in_text(),
+    })?;
     if let Some(claimed) = command.sender_version().filter(|&claimed| claimed != version) {
         let text = format!(
             "Management canister call payload includes sender canister version {claimed} that \
@@ -90,9 +112,7 @@ pub fn check_outgoing(request: &Request, version: u64, spec: &SubnetSpec) -> Res
         return Err(ErrorCode::CanisterContractViolation.reject(text).with_code_in_text());
     }
     match command.subject() {
-        Some(id) if !spec.hosts(id) => Err(ErrorCode::CanisterNotFound.reject(format!(
-            "Unable to route management canister request {method}: SubnetNotFound({id})"
-        ))),
+        Some(id) if !spec.hosts(id) => Err(unroutable(format!("SubnetNotFound({id})"))),
         _ => Ok(()),
     }
 }

@@ -60,13 +60,17 @@ macro_rules! commands {
             }
         }
 
-        /// The Candid service of the methods that Cannery has.
+        /// The management canister's Candid.
         pub fn service() -> Type {
             let mut methods = vec![$(($name.to_owned(), TypeInner::Func(Function {
                 modes: vec![$(FuncMode::$mode)?],
                 args: vec![$(<$Argument>::ty())?],
                 rets: vec![$(<$Result>::ty())?],
             }).into())),*];
+            // With no types of their own, a call to these gets far enough to be told.
+            let anything = || vec![TypeInner::Reserved.into()];
+            let untyped = || TypeInner::Func(Function { modes: vec![], args: anything(), rets: anything() });
+            methods.extend(LACKING.map(|name| (name.to_owned(), untyped().into())));
             methods.sort_by(|(a, _), (b, _)| a.cmp(b));
             TypeInner::Service(methods).into()
         }
@@ -131,13 +135,12 @@ impl Command {
             }
         })?;
         let refusal = match command {
-            Self::Deposit(_)
-            | Self::RawRand
-            | Self::SubnetInfo(_)
-            | Self::Logs(_)
-            | Self::Lacking => {
+            Self::Deposit(_) | Self::RawRand | Self::SubnetInfo(_) | Self::Logs(_) => {
                 format!("ic00 method {method} can not be called via ingress messages")
             }
+            Self::Lacking => format!(
+                "ic00 method {method} can not be called via ingress messages. Cannery lacks it for canisters too."
+            ),
             Self::Create(_) | Self::Info(_) | Self::Metadata(_) => {
                 format!("Only canisters can call ic00 method {method}")
             }

@@ -121,13 +121,7 @@ impl State {
                  after some time."
             )));
         }
-        canister.account.balance += canister.account.reserved;
-        canister.charge(
-            Fee::Uninstall,
-            canister.account.balance,
-            Some(op.call.origin.cause),
-            op.scope,
-        );
+        canister.forfeit_cycles(Some(op.call.origin.cause), op.scope);
         self.remove(id);
         Ok(())
     }

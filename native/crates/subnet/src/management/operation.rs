@@ -69,6 +69,14 @@ impl<'a> Operation<'a> {
         )
     }
 
+    /// The same, for work that is the last step and so is not done if the call fails.
+    pub fn final_work(&mut self, canister: &mut Canister, instructions: u64) -> Result<(), Reject> {
+        let owed_in_any_case = self.fee_for_work;
+        self.work(canister, instructions)?;
+        self.fee_for_work = owed_in_any_case;
+        Ok(())
+    }
+
     pub fn work_for(
         &mut self,
         canister: &mut Canister,

@@ -19,7 +19,7 @@ pub fn answer(
 ) -> Result<Vec<u8>, Reject> {
     Ok(match command {
         Command::Status(_) => encode(status(canister, state)),
-        Command::Metrics(_) => encode(metrics(canister)),
+        Command::Metrics(_) => encode(metrics(canister, state)),
         Command::Info(args) => encode(info(canister, args.num_requested_changes.unwrap_or(0))),
         Command::Metadata(args) => encode(metadata(canister, &args.name, caller)?),
         Command::Logs(args) => encode(logs(canister, args.filter)),
@@ -72,8 +72,8 @@ fn status(canister: &Canister, state: &State) -> CanisterStatusResult {
     }
 }
 
-fn metrics(canister: &Canister) -> CanisterMetricsResult {
-    let spent = |fee: Fee| canister.spent[fee as usize].0.into();
+fn metrics(canister: &Canister, state: &State) -> CanisterMetricsResult {
+    let spent = |fee: Fee| canister.consumed(fee, &state.spec).0.into();
     CanisterMetricsResult {
         cycles_consumed: CyclesConsumed {
             memory: spent(Fee::Memory),

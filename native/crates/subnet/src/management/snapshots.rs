@@ -90,7 +90,7 @@ fn store(
     canister: &mut Canister,
     op: &mut Operation,
 ) -> Result<api::Snapshot, Reject> {
-    op.work(canister, WRITE_BASE + snapshot.bytes())?;
+    op.final_work(canister, WRITE_BASE + snapshot.bytes())?;
     let description = describe(canister.id, canister.next_snapshot, &snapshot);
     Arc::make_mut(&mut canister.snapshots).insert(canister.next_snapshot, snapshot);
     canister.next_snapshot += 1;
@@ -177,7 +177,7 @@ impl State {
                 "Wasm exported globals of canister module and snapshot metadata do not match.",
             ));
         }
-        op.work(canister, WRITE_BASE + snapshot.bytes())?;
+        op.final_work(canister, WRITE_BASE + snapshot.bytes())?;
 
         let state =
             WasmState { heap: module.adopt_heap(&snapshot.state.heap), ..snapshot.state.clone() };
