@@ -36,8 +36,17 @@ static PyObject *bundle(PyObject *, PyObject *args) {
     return PyBool_FromLong(ic0_msg_arg_data_size() > 0);
 }
 
+static PyObject *pack_densely(PyObject *, PyObject *on) {
+    return PyBool_FromLong(!is_running && set_dense(on == Py_True));
+}
+
 static PyObject *init_compiler(void) {
-    static PyMethodDef methods[] = {{"ask", ask, METH_VARARGS}, {"bundle", bundle, METH_VARARGS}, {}};
+    static PyMethodDef methods[] = {
+        {"ask", ask, METH_VARARGS},
+        {"bundle", bundle, METH_VARARGS},
+        {"pack_densely", pack_densely, METH_O},
+        {},
+    };
     static PyModuleDef module = {PyModuleDef_HEAD_INIT, "_compiler", .m_methods = methods};
     return PyModuleDef_Init(&module);
 }
@@ -64,7 +73,7 @@ EXPORT("start") void start(void) {
     PyPreConfig_InitIsolatedConfig(&preconfig);
     preconfig.utf8_mode = 1;
     Py_PreInitialize(&preconfig);
-    wipe_freed_memory();
+    install_allocators();
 
     PyConfig config;
     PyConfig_InitIsolatedConfig(&config);

@@ -17,12 +17,18 @@ callback_t on_reply, on_reject, on_cleanup;
 bool bind_entry_points(PyObject *entry);
 _Noreturn void fail(const char *message);
 
+// dense.c
+bool set_dense(bool on); // returns what it was
+bool is_dense(const void *block);
+size_t dense_size(const void *block);
+void dense_free(void *block);
+
 // files.c
 void mount_answer(void);
 void ask_compiler(const char *verb, const char *subject);
 
 // heap.c
-void wipe_freed_memory(void);
+void install_allocators(void);
 bool seal_heap(PyObject *objects);
 
 // wasi.c

@@ -9,23 +9,28 @@
 #include <internal/pycore_interp.h>
 #include <malloc.h>
 
-enum { REGION_SIZE = 64 << 10, FRAME_STACK_SIZE = 16 << 10 };
+enum { REGION_SIZE = 64 << 10, FRAME_STACK_SIZE = 16 << 10, PINNED_SIZE = 80 };
 
 // A snapshot leaves out runs of zeros, so while building, what is freed is wiped.
-
-static PyMemAllocatorEx plain_allocator;
-
-static void wiping_free(void *, void *block) {
-    if (block)
+static void raw_free(void *, void *block) {
+    if (is_dense(block))
+        return dense_free(block);
+    if (block && !is_running)
         explicit_bzero(block, malloc_usable_size(block));
     free(block);
 }
 
-static void *wiping_realloc(void *, void *block, size_t size) {
-    void *moved = malloc(size ? size : 1);
-    if (moved && block) {
-        memcpy(moved, block, Py_MIN(size, malloc_usable_size(block)));
-        wiping_free(NULL, block);
+static void *raw_realloc(void *, void *block, size_t size) {
+    size = size ? size : 1;
+    if (!block || (is_running && !is_dense(block)))
+        return realloc(block, size);
+    size_t old_size = is_dense(block) ? dense_size(block) : malloc_usable_size(block);
+    if (size <= old_size && is_dense(block))
+        return block;
+    void *moved = malloc(size);
+    if (moved) {
+        memcpy(moved, block, Py_MIN(size, old_size));
+        raw_free(NULL, block);
     }
     return moved;
 }
@@ -49,18 +54,16 @@ static void *arena_alloc(void *, size_t size) {
 static void arena_free(void *, void *block, size_t size) {
     if ((char *)block >= hot_start && (char *)block < hot_end)
         *(size == ARENA_SIZE ? &spare_arena : &spare_frame_stack) = block;
-    else if (is_running)
-        free(block);
     else
-        wiping_free(NULL, block);
+        raw_free(NULL, block);
 }
 
-void wipe_freed_memory(void) {
-    PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &plain_allocator);
-    PyMemAllocatorEx wiping = plain_allocator;
-    wiping.realloc = wiping_realloc;
-    wiping.free = wiping_free;
-    PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &wiping);
+void install_allocators(void) {
+    PyMemAllocatorEx raw;
+    PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &raw);
+    raw.realloc = raw_realloc;
+    raw.free = raw_free;
+    PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &raw);
     PyObject_SetArenaAllocator(&(PyObjectArenaAllocator){NULL, arena_alloc, arena_free});
 }
 
@@ -104,24 +107,32 @@ static void plug_gaps(struct _obmalloc_state *state) {
 
 // `objects` is a list of all that the collector knows. No Python frame may be running.
 bool seal_heap(PyObject *objects) {
+    PyThreadState *thread = PyThreadState_Get();
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(objects); i++)
         PyList_GET_ITEM(objects, i)->ob_refcnt = _Py_IMMORTAL_REFCNT;
+    // Freeing a name that only the method cache holds would open a gap again.
+    struct type_cache *cache = &thread->interp->types.type_cache;
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(cache->hashtable); i++)
+        if (immortalize(cache->hashtable[i].name, objects))
+            return false;
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(objects); i++)
         if (immortalize_parts(PyList_GET_ITEM(objects, i), objects))
             return false;
     Py_DECREF(objects);
-    PyGC_Collect(); // for its side effect of emptying the lists of reusable objects
 
-    PyThreadState *thread = PyThreadState_Get();
+    _PyGC_ClearAllFreeLists(thread->interp);
+    PyObject_GC_UnTrack(PySlice_New(NULL, NULL, NULL)); // the one spare object that this leaves
     plug_gaps(thread->interp->obmalloc);
     if (posix_memalign((void **)&hot_start, REGION_SIZE, FRAME_STACK_SIZE + ARENA_SIZE))
         return PyErr_NoMemory();
     spare_frame_stack = hot_start;
     spare_arena = spare_frame_stack + FRAME_STACK_SIZE;
     hot_end = spare_arena + ARENA_SIZE;
-    wiping_free(NULL, thread->datastack_chunk);
+    raw_free(NULL, thread->datastack_chunk);
     thread->datastack_chunk = NULL;
     thread->datastack_top = thread->datastack_limit = NULL;
-    PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &plain_allocator);
+    // A block kept in each pool of small objects saves the writes of freeing an empty pool.
+    for (size_t size = ALIGNMENT; size <= PINNED_SIZE; size += ALIGNMENT)
+        PyObject_Calloc(1, size);
     return true;
 }

@@ -41,7 +41,8 @@ static int to_cycles(PyObject *number, cycles_t *out) {
         PyErr_Format(PyExc_TypeError, "cycles are an int, not %T", number);
         return 0;
     }
-    return !_PyLong_AsByteArray((PyLongObject *)number, (uint8_t *)out, sizeof *out, true, false, 1);
+    PyLongObject *amount = (PyLongObject *)number;
+    return !_PyLong_AsByteArray(amount, (uint8_t *)out, sizeof *out, true, false, true);
 }
 
 static PyObject *from_cycles(cycles_t cycles) {

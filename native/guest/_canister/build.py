@@ -14,13 +14,16 @@ import _compiler
 from _canister import imports
 from cannery.cdk import _entry, _system
 
+_HIDDEN = "<frozen importlib", "/python/packages/_canister/"
+
 
 def build() -> bool:
     filename = _compiler.ask("main").decode()
     try:
         module = _import_main(filename)
         imports.import_deferred()
-        linked = _entry.link(module)
+        with imports.packing_densely(True):
+            linked = _entry.link(module)
     except BaseException as error:  # noqa: BLE001  (even `sys.exit` is the user's mistake)
         _compiler.ask("failed", ascii(_failure(error)))
         return False
@@ -30,6 +33,7 @@ def build() -> bool:
 
 def survivors() -> list[object]:
     """All that is left of the build, which the collector will never look at again."""
+    imports.finish()
     linecache.clearcache()
     gc.collect()
     objects = gc.get_objects()
@@ -73,7 +77,7 @@ def _failure(error: BaseException) -> dict[str, object]:
             kind, detail = "unusable", "threading"
         case _:
             shown = frames[frames.index(own[0]) :] if own else frames
-            lines = traceback.format_list(it for it in shown if "<frozen" not in it.filename)
+            lines = traceback.format_list(it for it in shown if not it.filename.startswith(_HIDDEN))
             kind = "raised"
             detail = "".join(lines + traceback.format_exception_only(error)).rstrip()
     return {"kind": kind, "detail": detail, "filename": place[0], "line": place[1]}

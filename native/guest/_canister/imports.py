@@ -1,16 +1,20 @@
 """Brings modules into the canister as they are imported, and notes what the project imports."""
 
 import ast
+import marshal
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.machinery import FileFinder, ModuleSpec, PathFinder, SourceFileLoader
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import NamedTuple
 
 import _compiler
+import _ic0
 
 PROJECT = "/app/"
+_HOT = PROJECT, "/python/packages/cannery/", "/python/packages/cannery_emulator/"
 # These can be imported, as libraries often do, but not used.
 _UNUSABLE = {"_thread", "threading", "socket", "subprocess"}
 
@@ -30,12 +34,41 @@ class Deferred(NamedTuple):
 deferred: list[Deferred] = []
 
 
-class ProjectLoader(SourceFileLoader):
+@contextmanager
+def packing_densely(on: bool) -> Iterator[None]:
+    """Whether new objects go among those that most messages use. `dense.c` says why."""
+    was_on = _compiler.pack_densely(on)
+    try:
+        yield
+    finally:
+        _compiler.pack_densely(was_on)
+
+
+class Loader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        with packing_densely(False):
+            code = self.get_code(self.name)
+            if not self.path.startswith(_HOT):
+                exec(code, vars(module))
+                return
+            marshalled = marshal.dumps(code)
+            del code
+        with packing_densely(True):
+            exec(marshal.loads(marshalled), vars(module))
+
+
+class ProjectLoader(Loader):
     """Names files as the project does, wherever its folder was."""
 
     def source_to_code(self, data: bytes, path: str) -> CodeType:
         filename = path.removeprefix(PROJECT)
-        tree = ast.parse(data, filename)
+        if _ic0.is_running():
+            return compile(data, filename, "exec", dont_inherit=True)
+        try:
+            tree = ast.parse(data, filename)
+        except SyntaxError as error:
+            error.filename = filename  # which it lacks for a null byte
+            raise
         package = self.name if self.is_package(self.name) else self.name.rpartition(".")[0]
         for node, is_deferred, is_optional in _imports(tree):
             if not is_optional:
@@ -60,8 +93,14 @@ class Bundler:
 
 def install() -> None:
     sys.meta_path.append(Bundler)
-    sys.path_hooks.insert(0, _project_finder)
+    sys.path_hooks[:] = [_finder]
+    sys.path_importer_cache.clear()
     sys.path.insert(1, PROJECT.rstrip("/"))  # after the standard library
+
+
+def finish() -> None:
+    """A running canister loads modules as Python does, so that warnings name the importer."""
+    del Loader.exec_module
 
 
 def import_deferred() -> None:
@@ -75,10 +114,9 @@ def import_deferred() -> None:
                 raise
 
 
-def _project_finder(folder: str) -> FileFinder:
-    if not f"{folder}/".startswith(PROJECT):
-        raise ImportError(f"{folder} is not in the project")
-    return FileFinder(folder, (ProjectLoader, [".py"]))
+def _finder(folder: str) -> FileFinder:
+    loader = ProjectLoader if f"{folder}/".startswith(PROJECT) else Loader
+    return FileFinder(folder, (loader, [".py"]))
 
 
 def _imports(

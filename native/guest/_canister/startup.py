@@ -17,9 +17,9 @@ _urandom = posix.urandom
 def start() -> None:
     os.urandom = posix.urandom = urandom
     os.chdir(imports.PROJECT)
+    imports.install()
     for name in _PRELOADED:
         importlib.import_module(name)
-    imports.install()
 
 
 def urandom(size: int, /) -> bytes:

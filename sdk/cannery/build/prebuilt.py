@@ -47,7 +47,8 @@ def _download(url: str) -> bytes:
     try:
         with urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
             module: bytes = response.read(limit + 1)
-            missing = response.length  # a bounded read does not notice an early end
+            # A bounded read does not notice an early end. Only HTTP knows the length.
+            missing = getattr(response, "length", None)
     except (OSError, HTTPException, ValueError) as error:
         raise BuildError(f"Downloading {url} failed: {error}.") from error
     if len(module) > limit:

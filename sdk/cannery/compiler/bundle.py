@@ -59,7 +59,7 @@ class Bundle:
         return b""
 
     def folder(self, path: str) -> bytes:
-        return self._pack(PROJECT, self._project, walk(self._project / path))
+        return self._pack(PROJECT, self._project, _walk(self._project / path))
 
     def module(self, name: str) -> bytes:
         """A top-level module or a whole package, from the project or else from those installed."""
@@ -69,7 +69,7 @@ class Bundle:
             # As for Python itself, a folder with no `__init__.py` yields to a real package.
             installed = (_find(site, name) for site in _sites())
             if _is_regular(own) or not any(it and _is_regular(it) for it in installed):
-                return self._pack(PROJECT, self._project, walk(own))
+                return self._pack(PROJECT, self._project, _walk(own))
         return self._installed(name)
 
     def compiled_file(self, name: str) -> Path | None:
@@ -90,7 +90,7 @@ class Bundle:
             if found := _find(site, name):
                 owners = [it for it in self._installations if it.owns(found)]
                 archive = self._pack(
-                    PACKAGES, site, [*walk(found), *(it.metadata for it in owners)]
+                    PACKAGES, site, [*_walk(found), *(it.metadata for it in owners)]
                 )
                 required = {project for it in owners for project in it.requirements()}
                 needed = (it for it in self._installations if it.project in required)
@@ -141,16 +141,16 @@ class _Installation:
                 yield _normal(found[1])
 
 
-def walk(top: Path) -> Iterator[Path]:
-    """`top` and all in it, less hidden files, which may hold secrets, and what cannot run."""
-    if top.is_file() or top.is_dir():
+def _walk(top: Path) -> Iterator[Path]:
+    """The files in `top`, less hidden ones, which may hold secrets, and what cannot run."""
+    if top.is_file():
         yield top
-    if top.is_dir():
+    elif top.is_dir():
         for path in top.iterdir():
             is_loop = path.is_symlink() and top.resolve().is_relative_to(path.resolve())
             is_hidden = path.name.startswith(".") or path.name == "__pycache__"
             if not (is_loop or is_hidden or path.suffix in _USELESS):
-                yield from walk(path)
+                yield from _walk(path)
 
 
 def _find(folder: Path, name: str) -> Path | None:

@@ -46,10 +46,13 @@ _ZLIB = (
     f'cd zlib && for file in {_ZLIB_FILES}; do {toolchain.CC} -O2 -c "$file.c" -o "$file.o" '
     "|| exit; done && python -m ziglang ar rcs libz.a *.o"
 )
-# Every branch records its history in the bytecode, for a JIT compiler that is not built. Those
-# writes would have a message pay for dirtying each region that holds code it runs.
+# A message pays for each region that it writes, and CPython writes to the bytecode that it runs.
+# So branches keep no history, which only the absent JIT compiler reads, and an instruction stops
+# counting its runs after three failures in a row to specialise it.
 _PATCH = (
-    "sed -i.orig '/this_instr.1..cache = (this_instr.1..cache << 1)/d' Python/generated_cases.c.h"
+    "sed -i.orig '/this_instr.1..cache = (this_instr.1..cache << 1)/d' Python/generated_cases.c.h "
+    "&& sed -i.orig 's/(COUNTER) = advance_backoff_counter/if ((COUNTER).backoff < 4) &/' "
+    "Python/ceval_macros.h"
 )
 _CONFIGURE = (
     f"{' '.join(f'{name}={shlex.quote(value)}' for name, value in _SETTINGS.items())} ./configure "

@@ -1,0 +1,7 @@
+canisters:
+  - name: "{{name}}"
+    build:
+      steps:
+        - type: script
+          commands:
+            - cannery compile main.py -o "$ICP_WASM_OUTPUT_PATH"

@@ -1,0 +1,45 @@
+"""Fetching the runtime's pinned sources, from folders that stand in for their sites."""
+
+import hashlib
+import io
+import os
+import tarfile
+
+import pytest
+
+from cannery import BuildError
+from cannery.compiler import sources
+
+
+@pytest.fixture
+def archive():
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as tar:
+        member = tarfile.TarInfo("thing-1.0/src/thing.c")
+        member.size = 4
+        tar.addfile(member, io.BytesIO(b"int;"))
+    return packed.getvalue()
+
+
+@pytest.fixture
+def source(archive, tmp_path, write, monkeypatch):
+    apt = write("bin/apt-get", f"#!/bin/sh\necho {(tmp_path / 'debian').as_uri()}/")
+    apt.chmod(0o755)
+    monkeypatch.setenv("PATH", str(apt.parent), prepend=os.pathsep)
+    monkeypatch.setenv("CANNERY_CACHE_DIR", str(tmp_path / "cache"))
+    sha256 = hashlib.sha256(archive).hexdigest()
+    return sources.Source("thing", (tmp_path / "site.tgz").as_uri(), sha256, "pool.tgz", sha256)
+
+
+@pytest.mark.parametrize("origin", ["site.tgz", "debian/pool.tgz"])
+def test_either_origin_will_do(source, archive, write, tmp_path, origin):
+    write(origin, archive)
+    sources.unpack(source, tmp_path / "out")
+    assert (tmp_path / "out/src/thing.c").read_text() == "int;"
+
+
+def test_an_archive_with_another_hash_is_not_unpacked(source, archive, write, tmp_path):
+    write("site.tgz", archive + b"\0")
+    with pytest.raises(BuildError, match=r"(?s)Cannot fetch thing.*sha256.*pool\.tgz.*wheel"):
+        sources.unpack(source, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
