@@ -112,7 +112,8 @@ def test_many_entries_survive_an_upgrade_and_cost_little_more_than_few(small, ve
         canister.fill(start, start + 33_000)
     upgrade_of_many, work_on_many = costs()
 
-    assert upgrade_of_many == pytest.approx(upgrade_of_few, rel=0.01)
+    # A larger number may land in another 64 KiB of the heap, which costs 160,000.
+    assert upgrade_of_many == pytest.approx(upgrade_of_few, abs=500_000)
     assert work_on_many < 2 * work_on_few  # A hundred times the entries: one more level of tree.
     assert canister.total(0, ENTRIES) == (ENTRIES, sum(n * n for n in range(ENTRIES)))
 
