@@ -10,7 +10,7 @@ import pydantic
 import pytest
 
 from api.canisters import echo, replying
-from cannery import CandidError, Principal, Some, UsageError
+from cannery import CandidError, Principal, RejectCode, Some, UsageError, cdk
 
 TYPES = """
     type List = opt record { head : int; tail : List };
@@ -169,6 +169,7 @@ def test_a_reply_of_a_subtype_is_coerced(net, reply, types, value):
         ("nat", (-1,), "argument 1: -1 is not a nat"),
         ("nat", (True,), "argument 1: True is not a nat"),
         ("nat", (1.0,), "argument 1: 1.0 is not a nat"),
+        ("float32", (1e300,), "argument 1: 1e+300 is not a float32"),
         ("bool", (1,), "argument 1: 1 is not a bool"),
         ("text, nat8", ("a", 256), "argument 2: 256 is not a nat8"),
         ("int64", (2**63,), f"argument 1: {2**63} is not a"),
@@ -184,6 +185,7 @@ def test_a_reply_of_a_subtype_is_coerced(net, reply, types, value):
         ("vec Transfer", ([Transfer("me", Account(5))],), "argument 1[0].to.owner: 5 is not a"),
         ("Transfer", ({"from": "me"},), "argument 1: the field 'to' is missing"),
         ("Transfer", ({**TRANSFER, "meme": b""},), "no field 'meme'. Did you mean 'memo'?"),
+        ("Transfer", ({**TRANSFER, "from_": "you"},), "the field 'from' is given twice"),
         ("Tree", ({"leaf": None, "node": []},), "is not a Tree"),
         ("Tree", ({"node": ["leef"]},), "argument 1.node[0]: there is no field 'leef'. Did you"),
         ("record { nat; nat }", ((1, 2, 3),), "there is no field 2"),
@@ -233,3 +235,7 @@ def test_some_compares_copies_and_matches():
     match Some(1):
         case Some(value):
             assert value == 1
+
+
+def test_canisters_and_their_tests_share_one_reject_code():
+    assert cdk.RejectCode is RejectCode

@@ -156,6 +156,12 @@ def test_a_canister_in_heap_debt_cannot_take_a_snapshot(net, a):
     assert net.management.take_canister_snapshot(about(a))["total_size"] > 151 * MIB
 
 
+def test_a_canister_in_heap_debt_cannot_resize_its_log(net, a):
+    a.run(do.scribble(151 * MIB), REPLY)
+    with rejected("IC0210", f"Canister {a.id} is heap delta rate limited"):
+        net.management.update_settings(about(a, settings={"log_memory_limit": 8192}))
+
+
 def test_a_long_install_spans_rounds_and_is_repaid_at_2_billion_a_round(net, a, puppet_wasm):
     start = net.height
     install(net, a, puppet_wasm, "reinstall", a.encode(work(7 * B))).result()

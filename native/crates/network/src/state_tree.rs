@@ -108,6 +108,7 @@ fn status_tree(status: &IngressStatus) -> Tree {
     let (name, details) = match status {
         IngressStatus::Received => ("received", vec![]),
         IngressStatus::Processing => ("processing", vec![]),
+        IngressStatus::Done => ("done", vec![]),
         IngressStatus::Answered(Ok(reply)) => ("replied", vec![("reply", Tree::leaf(reply))]),
         IngressStatus::Answered(Err(reject)) => (
             "rejected",

@@ -136,6 +136,8 @@ impl Agent {
     #[new]
     fn new(url: &str, is_loopback: bool, root_key: Option<Vec<u8>>) -> PyResult<Self> {
         let unusable = |error: &dyn Error| UsageError::new_err(format!("{url} is no use: {error}"));
+        // The agent's builder would panic on it.
+        reqwest::Url::parse(url).map_err(|error| unusable(&error))?;
         let mut http = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT);
         // Nothing runs between calls to notice that the server has closed an idle connection.
         http = http.pool_idle_timeout(IDLE_TIMEOUT);

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use cannery_certify::Refusal;
 use cannery_engine::Engine;
 use cannery_protocol::{Ingress, KIB, MIB, RequestId, Time};
-use cannery_subnet::{IngressStatus, State};
+use cannery_subnet::State;
 use lru::LruCache;
 use parking_lot::{Condvar, Mutex};
 
@@ -195,5 +195,5 @@ impl Replica {
 }
 
 fn is_answered(state: &State, id: &RequestId) -> bool {
-    state.ingress(id).is_some_and(|record| matches!(record.status, IngressStatus::Answered(_)))
+    state.ingress(id).is_some_and(|record| record.status.is_final())
 }

@@ -83,6 +83,7 @@ fn convert(value: &Bound<PyAny>, env: &TypeEnv, declared: &Type) -> Converted {
         TypeInner::Int16 => number!(Int16, i16),
         TypeInner::Int32 => number!(Int32, i32),
         TypeInner::Int64 => number!(Int64, i64),
+        TypeInner::Float32 if value.extract().is_ok_and(overflows_float32) => return Err(wrong()),
         TypeInner::Float32 => number!(Float32, f32),
         TypeInner::Float64 => number!(Float64, f64),
         TypeInner::Text => IDLValue::Text(value.extract().map_err(|_| wrong())?),
@@ -102,6 +103,10 @@ fn convert(value: &Bound<PyAny>, env: &TypeEnv, declared: &Type) -> Converted {
         TypeInner::Variant(cases) => variant(value, env, cases)?.ok_or_else(wrong)?,
         _ => return Err(wrong()),
     })
+}
+
+fn overflows_float32(number: f64) -> bool {
+    number.is_finite() && (number as f32).is_infinite()
 }
 
 fn principal(value: &Bound<PyAny>) -> Converted<Option<Principal>> {
@@ -171,7 +176,10 @@ fn field(value: &Bound<PyAny>, env: &TypeEnv, Field { id, ty }: &Field) -> Conve
 fn record(dict: &Bound<PyDict>, env: &TypeEnv, fields: &[Field]) -> Converted {
     let mut given = vec![None; fields.len()];
     for (key, value) in dict {
-        given[find(&key, fields)?.0] = Some(value);
+        let (index, field) = find(&key, fields)?;
+        if given[index].replace(value).is_some() {
+            return Err(mismatch(format!("the field '{}' is given twice", field.id)));
+        }
     }
     let complete = |(declared, value): (&Field, Option<Bound<PyAny>>)| match value {
         Some(value) => field(&value, env, declared),

@@ -207,9 +207,13 @@ fn resize_log(canister: &mut Canister, capacity: u64, op: &mut Operation) -> Res
         1.. if capacity < least => format!("low. It must be at least {least}"),
         _ if capacity == canister.settings.log_capacity => return Ok(()),
         _ => {
+            if capacity > 0 {
+                op.check_heap_debt(canister)?;
+            }
             op.work(canister, LOG_RESIZE_PER_BYTE * canister.log.stored_bytes())?;
             Arc::make_mut(&mut canister.settings).log_capacity = capacity;
             Arc::make_mut(&mut canister.log).shrink_to(capacity);
+            canister.add_heap_delta(canister.log.stored_bytes(), &mut op.draft);
             return op.settle_memory(canister);
         }
     };
