@@ -16,7 +16,7 @@ export PYO3_BUILD_EXTENSION_MODULE := 1
 install: $(EXTENSION)
 
 demo: install
-	@set -eu; folder=$$(mktemp -d); export CANNERY_CONFIG_DIR="$$folder/config"; \
+	@set -eu; folder=$$(mktemp -d); export CANNERY_CONFIG_DIR="$$folder/config" CANNERY_PORT=0; \
 	trap 'set +ex; (cd "$$folder/hello" && cannery stop); rm -rf "$$folder"' EXIT; \
 	trap 'exit 130' HUP INT TERM; \
 	cd "$$folder"; set -x; \
@@ -38,7 +38,7 @@ lint: install
 	cd native && cargo clippy --workspace --all-targets --locked -- -D warnings
 
 bench: install
-	$(BIN)/pytest tests/benchmarks
+	$(BIN)/pytest tests/benchmarks --benchmark-columns=median,iqr,rounds
 
 # Through pip, because a bare `maturin build` skips the backend that adds sdk/ and templates/.
 wheel: $(DEPENDENCIES)

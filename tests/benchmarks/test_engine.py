@@ -50,7 +50,7 @@ def test_bare_call(benchmark):
 
 
 def counts_up(benchmark, step):
-    counts = []
+    counts = [step()]  # the first call makes the instance, and would mislead the calibration
     benchmark(lambda: counts.append(step()))
     assert counts == list(range(counts[0], counts[0] + len(counts)))
 

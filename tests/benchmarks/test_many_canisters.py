@@ -21,7 +21,7 @@ def resident_mib():
 
 
 @pytest.mark.parametrize("canisters", [UPDATES, 80_000])
-def test_updates(benchmark, canisters):
+def test_updates(benchmark, capsys, canisters):
     """Each round updates another thousand, an hour later, so each of them has rent to pay."""
     net, module = Network(), _native.assemble_wat(COUNTER.read_text(), COUNTER)
     counters = [net.deploy(module) for _ in range(canisters)]
@@ -37,4 +37,5 @@ def test_updates(benchmark, canisters):
     counts = benchmark.pedantic(update_each, setup=an_hour_later, rounds=20)
     assert min(counts) >= 1
     benchmark.extra_info["resident_mib"] = resident_mib()
-    print(f"\n{canisters:,} canisters: the process holds {resident_mib()} MiB")
+    with capsys.disabled():
+        print(f"\n{canisters:,} canisters: the process holds {resident_mib()} MiB")
