@@ -1,10 +1,11 @@
-"""The Candid values that Python has no type for, and what the core needs to convert the rest."""
+"""The IC's values that Python has no type for, and what the core needs to convert the rest."""
 
 import re
 import reprlib
 from base64 import b32decode, b32encode
 from binascii import crc32
 from collections.abc import Mapping
+from enum import IntEnum
 from functools import total_ordering
 from typing import Any, Generic, Self, TypeVar
 
@@ -103,6 +104,17 @@ class Some(Generic[T]):
 
     def __hash__(self) -> int:
         return hash((Some, self.value))
+
+
+class RejectCode(IntEnum):
+    __module__ = "cannery"
+
+    SYS_FATAL = 1
+    SYS_TRANSIENT = 2
+    DESTINATION_INVALID = 3
+    CANISTER_REJECT = 4
+    CANISTER_ERROR = 5
+    SYS_UNKNOWN = 6
 
 
 def fields_of(value: Any) -> dict[Any, Any] | None:

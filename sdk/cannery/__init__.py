@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from cannery.network.client import LogRecord
     from cannery.network.handle import Canister
     from cannery.network.local import Network, Subnet
-    from cannery.network.reject import Reject, RejectCode
+    from cannery.network.reject import Reject
     from cannery.network.remote import Connection, connect
     from cannery.network.trace import Trace
-    from cannery_emulator.values import Principal, Some
+    from cannery_emulator.values import Principal, RejectCode, Some
 
 __all__ = [
     "BuildError",
@@ -44,10 +44,10 @@ _HOMES = {
     "cannery.network.client": ("LogRecord",),
     "cannery.network.handle": ("Canister",),
     "cannery.network.local": ("Network", "Subnet"),
-    "cannery.network.reject": ("Reject", "RejectCode"),
+    "cannery.network.reject": ("Reject",),
     "cannery.network.remote": ("Connection", "connect"),
     "cannery.network.trace": ("Trace",),
-    "cannery_emulator.values": ("Principal", "Some"),
+    "cannery_emulator.values": ("Principal", "RejectCode", "Some"),
 }
 
 if not TYPE_CHECKING:

@@ -50,11 +50,11 @@ from cannery.cdk._decorators import (
     query,
     update,
 )
-from cannery.cdk._errors import CallError, RejectCode, reject, trap
+from cannery.cdk._errors import CallError, reject, trap
 from cannery.cdk._stable import StableCell, StableDict, StableError, StableList, StableSet
 from cannery.cdk._tasks import gather
 from cannery.cdk._timers import Timer, set_interval, set_timer
-from cannery_emulator.values import Principal, Some
+from cannery_emulator.values import Principal, RejectCode, Some
 
 __all__ = [
     "CallError",

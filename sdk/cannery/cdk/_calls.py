@@ -9,9 +9,9 @@ from typing import Any, Protocol, Self, TypeVar, cast, overload
 from cannery.cdk import _tasks
 from cannery.cdk._candid import CandidError, Method, Mode, Signature, hint_of
 from cannery.cdk._decorators import Function, claim
-from cannery.cdk._errors import CallError, RejectCode, mistake
+from cannery.cdk._errors import CallError, mistake
 from cannery.cdk._hints import Hints, Results
-from cannery_emulator.values import Principal
+from cannery_emulator.values import Principal, RejectCode
 
 T = TypeVar("T")
 

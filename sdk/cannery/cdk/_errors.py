@@ -1,12 +1,12 @@
 """What can go wrong in a canister, and how it is told."""
 
 from collections.abc import Callable
-from enum import IntEnum
 from inspect import unwrap
 from traceback import StackSummary, TracebackException
 from typing import NoReturn
 
 from cannery.cdk import _system
+from cannery_emulator.values import RejectCode
 
 _PACKAGE = (lambda: None).__code__.co_filename.removesuffix("/cdk/_errors.py")
 _OWN_FOLDERS = f"{_PACKAGE}/", f"{_PACKAGE}_emulator/"
@@ -32,17 +32,6 @@ def place_of(function: Callable[..., object]) -> tuple[str, int]:
 
 def mistake(function: Callable[..., object], message: str) -> DefinitionError:
     return DefinitionError(message, *place_of(function))
-
-
-class RejectCode(IntEnum):
-    __module__ = "cannery.cdk"
-
-    SYS_FATAL = 1
-    SYS_TRANSIENT = 2
-    DESTINATION_INVALID = 3
-    CANISTER_REJECT = 4
-    CANISTER_ERROR = 5
-    SYS_UNKNOWN = 6
 
 
 class CallError(Exception):

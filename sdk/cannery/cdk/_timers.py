@@ -9,7 +9,8 @@ from heapq import heapify, heappop, heappush
 from typing import TYPE_CHECKING
 
 from cannery.cdk import _system, _tasks
-from cannery.cdk._errors import CallError, RejectCode, Rejection
+from cannery.cdk._errors import CallError, Rejection
+from cannery_emulator.values import RejectCode
 
 if TYPE_CHECKING:
     from datetime import timedelta

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from cannery import candid
 from cannery.errors import ProjectError, UsageError
-from cannery.network.reject import Reject, RejectCode
+from cannery.network.reject import Reject
 from cannery.project.files import read_bytes, read_text, shown
 from cannery_emulator import _native
 from cannery_emulator.paths import code_cache_dir
+from cannery_emulator.values import RejectCode
 
 ModuleSource = str | PathLike[str] | bytes
 

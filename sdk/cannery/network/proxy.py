@@ -9,8 +9,7 @@ from cannery.candid import NO_ARGUMENTS
 from cannery.network import modules
 from cannery.network.call import Answer, Exchange
 from cannery.network.install import install
-from cannery.network.reject import RejectCode
-from cannery_emulator.values import Principal
+from cannery_emulator.values import Principal, RejectCode
 
 if TYPE_CHECKING:
     from cannery.network.client import Client

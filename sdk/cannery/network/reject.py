@@ -1,25 +1,14 @@
 """A call that the network or a canister refused."""
 
 from collections.abc import Callable
-from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from cannery.errors import CanneryError
+from cannery_emulator.values import RejectCode
 
 if TYPE_CHECKING:
     from cannery.network.trace import Trace
-
-
-class RejectCode(IntEnum):
-    __module__ = "cannery"
-
-    SYS_FATAL = 1
-    SYS_TRANSIENT = 2
-    DESTINATION_INVALID = 3
-    CANISTER_REJECT = 4
-    CANISTER_ERROR = 5
-    SYS_UNKNOWN = 6
 
 
 class Reject(CanneryError):
