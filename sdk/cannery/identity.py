@@ -9,7 +9,7 @@ from typing import Self
 from cannery.errors import UsageError, suggest
 from cannery_emulator import _native
 from cannery_emulator.paths import config_dir
-from cannery_emulator.values import Principal
+from cannery_emulator.values import Principal, describe
 
 DEFAULT = "default"
 ANONYMOUS = "anonymous"
@@ -28,8 +28,10 @@ class Identity:
 
     @classmethod
     def from_pem(cls, pem: str | bytes) -> Self:
+        if not isinstance(pem, str | bytes):
+            raise UsageError(f"`from_pem` takes a key's text or bytes, not {describe(pem)}.")
         identity = cls.__new__(cls)
-        identity._adopt(pem.encode() if isinstance(pem, str) else pem)
+        identity._adopt(pem.encode(errors="replace") if isinstance(pem, str) else pem)
         return identity
 
     @classmethod

@@ -2,11 +2,12 @@
 
 import math
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
 from api.canisters import COUNTER, COUNTER_WITHOUT_CANDID, ECHO
-from cannery import CanneryError, Network, Principal, Subnet, UsageError
+from cannery import CanneryError, Identity, Network, Principal, Subnet, UsageError, connect
 from support.wat import canister
 
 HUGE = 10**5000
@@ -18,6 +19,9 @@ ON_A_NETWORK = [
     (lambda net, it: it.add(amount=1), "by position"),
     (lambda net, it: net.deploy(None), "A module is a path"),
     (lambda net, it: net.deploy("missing.wasm"), "missing.wasm"),
+    (lambda net, it: net.deploy("a\0.wasm"), r"'a\x00.wasm': no file can have"),
+    (lambda net, it: net.deploy("\ud800.wat"), r"'\ud800.wat': no file can have"),
+    (lambda net, it: net.deploy(ECHO, candid=Path("a\0.did")), r"'a\x00.did': no file can have"),
     (lambda net, it: net.deploy(b"junk"), "IC0505"),
     (lambda net, it: net.deploy(COUNTER), "The init arguments: it takes (nat64)"),
     (lambda net, it: net.deploy(COUNTER, "a"), "The init arguments: argument 1"),
@@ -79,6 +83,9 @@ def test_misuse_of_a_network(net, counter, misuse, advice):
         (lambda: Network(timing="slow"), "'instant'"),
         (lambda: Network(seed=HUGE), "`seed`"),
         (lambda: Network(state_dir=5), "`state_dir`"),
+        (lambda: Network(state_dir=""), "`state_dir`"),
+        (lambda: Network(state_dir="a\0"), "`state_dir`"),
+        (lambda: Network(state_dir="\ud800"), "`state_dir`"),
         (lambda: Network(on_print=5), "`on_print`"),
         (lambda: Network(Subnet()), "a list of `Subnet`"),
         (lambda: Network([]), "0 subnets"),
@@ -87,6 +94,11 @@ def test_misuse_of_a_network(net, counter, misuse, advice):
         (lambda: Principal.from_bytes("abc"), "bytes"),
         (lambda: Principal.from_bytes(bytes(30)), "29 bytes"),
         (lambda: Principal.named("\ud800"), "text"),
+        (lambda: Identity.from_pem(None), "text or bytes"),
+        (lambda: Identity.from_pem(Path("key.pem")), "text or bytes"),
+        (lambda: connect(8000, identity=Identity()), "not a network's address"),
+        (lambda: connect("http://127.0.0.1:80000", identity=Identity()), "not a network's address"),
+        (lambda: connect("http://127.0.0.1:port", identity=Identity()), "not a network's address"),
     ],
 )
 def test_misuse_of_a_constructor(misuse, advice):

@@ -110,3 +110,8 @@ def test_a_network_that_is_not_there_is_named():
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(CanneryError, match=f"{url} did not answer"):
             connect(url, identity=Identity())
+
+
+def test_a_root_key_in_hex_is_refused(url, owner):
+    with pytest.raises(UsageError, match="`root_key` is bytes"):
+        connect(url, identity=owner, root_key="308182")

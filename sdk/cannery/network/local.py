@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from fractions import Fraction
 from math import isfinite
-from os import PathLike
+from os import PathLike, fsencode
 from typing import Any, Literal, TypeVar
 
 from cannery.errors import UsageError, suggest
@@ -72,7 +72,7 @@ class Network(Client):
             raise UsageError(f"Cannery does not support timing={describe(timing)}, only 'instant'.")
         if not is_whole(seed, 0, 2**256 - 1):
             raise UsageError(f"`seed` is a whole number of up to 256 bits, not {describe(seed)}.")
-        if not isinstance(state_dir, str | PathLike | None):
+        if state_dir is not None and not _is_path(state_dir):
             raise UsageError(f"`state_dir` is a path, not {describe(state_dir)}.")
         if on_print is not None and not callable(on_print):
             raise UsageError(f"`on_print` is a function, not {describe(on_print)}.")
@@ -197,6 +197,15 @@ class Network(Client):
     def _check_subnet(self, subnet: object) -> None:
         if subnet not in self.subnets:
             super()._check_subnet(subnet)
+
+
+def _is_path(value: Any) -> bool:
+    """Empty text is none, although the system would take it for the working folder."""
+    try:
+        name = fsencode(value)
+    except (TypeError, UnicodeError):
+        return False
+    return not isinstance(value, bytes) and name != b"" and b"\0" not in name
 
 
 def _only_subnet(subnets: Sequence[Subnet]) -> Subnet:

@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 from functools import cached_property
 from ipaddress import ip_address
 from typing import Any
@@ -14,7 +15,7 @@ from cannery.network.call import Answer, Exchange
 from cannery.network.client import Caller, Client, LogRecord, Target, _callers, principal_of
 from cannery.network.handle import Mode
 from cannery_emulator import _native
-from cannery_emulator.values import Principal, describe
+from cannery_emulator.values import Principal, describe, is_text
 
 _FORBIDDEN = "refused the request (403)"
 
@@ -39,7 +40,9 @@ class Connection(Client):
     def __init__(self, url: str, identity: Identity, root_key: bytes | None = None) -> None:
         super().__init__(self._check_caller(identity))
         self.url = url
-        is_loopback = _is_loopback(url)
+        is_loopback = _is_loopback(_host_of(url))
+        if not isinstance(root_key, bytes | None):
+            raise UsageError(f"`root_key` is bytes in DER, not {describe(root_key)}.")
         self._agent = _native.Agent(url, is_loopback, root_key)
         if is_loopback and root_key is None:
             self._agent.fetch_root_key()
@@ -164,13 +167,15 @@ class _Request:
         return totals["instructions"], int(totals["cycles"])
 
 
-def _is_loopback(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        parts = urlsplit("")
-    if parts.scheme not in ("http", "https") or not (host := parts.hostname):
-        raise UsageError(f"{url!r} is not a network's address. One is http://127.0.0.1:8000.")
+def _host_of(url: str) -> str:
+    with suppress(ValueError):  # as from `port`, for one that is out of range
+        parts = urlsplit(url if is_text(url) else "")
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts.hostname
+    raise UsageError(f"{describe(url)} is not a network's address. One is http://127.0.0.1:8000.")
+
+
+def _is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
     except ValueError:

@@ -17,6 +17,8 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise ProjectError(f"Cannot read {shown(path)}: {error.strerror}.") from error
+    except ValueError as error:  # a NUL or a lone surrogate, which `repr` spells out
+        raise ProjectError(f"Cannot read {shown(path)!r}: no file can have that name.") from error
 
 
 def read_text(path: Path) -> str:
