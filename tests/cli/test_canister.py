@@ -98,6 +98,21 @@ def test_a_snapshot_brings_back_the_module_and_the_data(deployed):
     assert deployed.json("canister", "snapshot", "list", "tally") == {"snapshots": []}
 
 
+def test_a_snapshot_replaces_another_only_when_told_to(deployed):
+    def ids():
+        found = deployed.json("canister", "snapshot", "list", "tally")["snapshots"]
+        return [it["id"] for it in found]
+
+    take = "canister", "snapshot", "take", "tally"
+    old = deployed.json(*take)["id"]
+    assert "Pass --yes" in deployed.refuses(*take, "--replace", old)
+    assert ids() == [old]
+
+    new = deployed.json(*take, "--replace", old, "--yes")["id"]
+    assert ids() == [new] != [old]
+    assert deployed.handle().add(1) == 1
+
+
 def test_logs_stay_text_and_can_be_followed(shared):
     shared.handle().say("\x1b[2Jfirst")
     shown = shared.cli("logs", "tally").stdout
