@@ -81,7 +81,9 @@ def test_a_reject_exits_with_1(shared):
     [
         (["taly", "total"], "Did you mean 'tally'?"),
         (["tally", "totl"], "Did you mean 'total'?"),
-        (["tally", "add", '("one")'], "The arguments of add: argument 1"),
+        (["tally", "add", '("one")'], 'The arguments of add: argument 1: "one" is not a nat64'),
+        (["tally", "add", "(-1)"], "argument 1: -1 is not a nat64"),
+        (["tally", "add", f"({2**64})"], f"argument 1: {2**64} is not a nat64"),
         (["tally", "add"], "it takes (nat64), but 0 arguments were given"),
         (["tally", "add", "(1"], "line 1, column"),
         (["tally", "add", "xyz", "--raw"], "hex"),

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyByteArray, PyBytes, PyDict, PyList, PyMemoryView, PyString, PyTuple};
 
-use super::{SOME, admits_null, check_depth, helper, invalid, resolve, show};
+use super::{SOME, admits_null, check_depth, helper, invalid, one_line, resolve};
 
 /// What is wrong, and where: the way down to it, innermost step first.
 struct Mismatch {
@@ -56,9 +56,8 @@ fn convert(value: &Bound<PyAny>, env: &TypeEnv, declared: &Type) -> Converted {
     let wrong = || {
         static DESCRIBE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         let described = helper(value.py(), &DESCRIBE, "describe").and_then(|it| it.call1((value,)));
-        let (ty, value) =
-            (show(std::slice::from_ref(declared)), described.map(|it| it.to_string()));
-        mismatch(format!("{} is not a {:.200}", value.unwrap_or_default(), &ty[1..ty.len() - 1]))
+        let value = described.map(|it| it.to_string()).unwrap_or_default();
+        mismatch(format!("{value} is not a {:.200}", one_line(declared)))
     };
     // Python's `True` is a number too, but passing it for one is surely a slip.
     macro_rules! number {

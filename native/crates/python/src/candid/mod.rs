@@ -184,8 +184,11 @@ fn admits_null(env: &TypeEnv, ty: &Type) -> bool {
     matches!(resolve(env, ty).as_ref(), TypeInner::Opt(_) | TypeInner::Null | TypeInner::Reserved)
 }
 
+fn one_line(it: &impl ToString) -> String {
+    it.to_string().split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 fn show(types: &[Type]) -> String {
-    let one_line = |ty: &Type| ty.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
     format!("({})", types.iter().map(one_line).collect::<Vec<_>>().join(", "))
 }
 
@@ -232,7 +235,7 @@ impl Signature {
             let mut typed = Vec::new();
             for (number, (value, ty)) in (1..).zip(values.args.iter().zip(types)) {
                 let at = |error: String| invalid(format!("argument {number}: {error}"));
-                text::check_fields(value, env, ty).map_err(at)?;
+                text::check_typed(value, env, ty).map_err(at)?;
                 typed.push(
                     value.annotate_type(true, env, ty).map_err(|error| at(format!("{error:#}")))?,
                 );

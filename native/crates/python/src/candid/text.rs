@@ -5,7 +5,7 @@ use candid::{IDLValue, TypeEnv};
 use candid_parser::token::{Token, Tokenizer};
 use pyo3::PyResult;
 
-use super::{invalid, resolve};
+use super::{invalid, one_line, resolve};
 use crate::errors::guard;
 
 /// The library parses, checks and prints by recursion. This is stack enough for any text that a
@@ -70,22 +70,24 @@ pub fn count_types<'a>(roots: impl Iterator<Item = &'a Type>) -> PyResult<usize>
     Ok(count)
 }
 
-/// Candid drops a field that the type lacks. In what a person typed, that is a slip worth naming.
-pub fn check_fields(value: &IDLValue, env: &TypeEnv, ty: &Type) -> Result<(), String> {
+/// Names the slips in what a person typed: a value of another type, and a field that the type
+/// lacks, which Candid would drop.
+pub fn check_typed(value: &IDLValue, env: &TypeEnv, ty: &Type) -> Result<(), String> {
     super::check_depth().map_err(|_| "the value is nested too deeply")?;
     let (given, declared) = match (value, resolve(env, ty).as_ref()) {
-        (IDLValue::Opt(inner), TypeInner::Opt(ty)) => return check_fields(inner, env, ty),
+        (IDLValue::Opt(inner), TypeInner::Opt(ty)) => return check_typed(inner, env, ty),
         (IDLValue::Vec(items), TypeInner::Vec(ty)) => {
-            return items.iter().try_for_each(|item| check_fields(item, env, ty));
+            return items.iter().try_for_each(|item| check_typed(item, env, ty));
         }
         (IDLValue::Record(given), TypeInner::Record(declared)) => (&given[..], declared.clone()),
         (IDLValue::Variant(given), TypeInner::Variant(declared)) => {
             (std::slice::from_ref(&*given.0), declared.clone())
         }
-        _ => return Ok(()),
+        _ if value.annotate_type(true, env, ty).is_ok() => return Ok(()),
+        _ => return Err(format!("{:.200} is not a {:.200}", one_line(value), one_line(ty))),
     };
     given.iter().try_for_each(|field| match declared.iter().find(|it| *it.id == field.id) {
-        Some(declared) => check_fields(&field.val, env, &declared.ty),
+        Some(declared) => check_typed(&field.val, env, &declared.ty),
         None => {
             let names: Vec<_> = declared.iter().map(|it| it.id.to_string()).collect();
             Err(format!("there is no field {}; the fields are {}", field.id, names.join(", ")))
