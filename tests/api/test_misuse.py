@@ -97,6 +97,7 @@ def test_misuse_of_a_network(net, counter, misuse, advice):
         (lambda: Identity.from_pem(None), "text or bytes"),
         (lambda: Identity.from_pem(Path("key.pem")), "text or bytes"),
         (lambda: connect(8000, identity=Identity()), "not a network's address"),
+        (lambda: connect("http://a b", identity=Identity()), "http://a b"),
         (lambda: connect("http://127.0.0.1:80000", identity=Identity()), "not a network's address"),
         (lambda: connect("http://127.0.0.1:port", identity=Identity()), "not a network's address"),
     ],
