@@ -7,15 +7,19 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import jsonschema
 import pytest
 import wasmtime
+import yaml
 
 from cannery import BuildError, Network, Reject
 from cannery.build.wasm import sections
 from cannery.compiler import compile_canister
 from cannery_emulator import control
 
+SCHEMA = Path(__file__).parents[3] / "shared/data/icp-yaml-schema.json"
 GREETER = """
     from cannery.cdk import query
 
@@ -211,6 +215,13 @@ def test_the_templates_data_survives_an_edit(cli):
         assert cli("call", "app", "size").stdout == "(1 : nat64)\n"
     finally:
         control.stop(cli.cwd / ".cannery" / "network")
+
+
+@pytest.mark.skipif(not SCHEMA.exists(), reason="DFINITY's schema for icp.yaml is not at hand")
+def test_the_templates_project_file_is_valid_for_icp(cli):
+    cli("init", "app", "--template", "python")
+    manifest = yaml.safe_load((cli.cwd / "app/icp.yaml").read_text())
+    jsonschema.validate(manifest, json.loads(SCHEMA.read_text()))
 
 
 def test_the_templates_own_tests_pass(cli):

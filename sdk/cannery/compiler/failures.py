@@ -17,7 +17,7 @@ _MOVE_IT = (
 _NO_THREADS = "A canister has one thread. Use `async` methods, `gather` and timers instead."
 _NO_NETWORK = "A canister has no sockets. Use the management canister's `http_request` instead."
 _ABSENT = {
-    **dict.fromkeys(("threading", "thread", "multiprocessing"), _NO_THREADS),
+    **dict.fromkeys(("threading", "_thread", "multiprocessing"), _NO_THREADS),
     **dict.fromkeys(("ssl", "socket"), _NO_NETWORK),
     **dict.fromkeys(("bz2", "lzma"), "Use `zlib` or `gzip` instead."),
     **dict.fromkeys(("sqlite3", "dbm"), "Keep the data in a `StableDict` instead."),
@@ -74,8 +74,9 @@ def _reason(failure: Failure, bundle: Bundle) -> str:
 
 def _why_not_importable(name: str, bundle: Bundle) -> str:
     top = name.partition(".")[0]
-    if (public := top.removeprefix("_")) in _ABSENT:
-        return f"`{public}` cannot work here. {_ABSENT[public]}"
+    for module in (top, top.removeprefix("_")):  # `ssl` fails for want of `_ssl`
+        if module in _ABSENT:
+            return f"`{module}` cannot work here. {_ABSENT[module]}"
     if compiled := bundle.compiled_file(name):
         return (
             f"`{name}` is a C extension ({compiled.name}), which a canister cannot load. "

@@ -29,7 +29,7 @@ _LINK_FLAGS = (
 )
 # What needs a screen, a process or a missing C library, or serves only CPython's own development.
 _LEFT_OUT = (
-    "__phello__ _pyrepl antigravity ctypes curses dbm ensurepip idlelib multiprocessing pydoc_data "
+    "__phello__ antigravity ctypes curses dbm ensurepip idlelib multiprocessing pydoc_data "
     "site-packages sqlite3 test tkinter turtle turtledemo venv webbrowser"
 )
 # `make install` would write this, and `zoneinfo` reads it.

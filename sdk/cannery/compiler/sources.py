@@ -41,13 +41,12 @@ ZLIB = Source(
 
 def unpack(source: Source, folder: Path) -> None:
     """Puts the content of the archive's one top folder in `folder`."""
-
-    def inside_top(member: tarfile.TarInfo, path: str) -> tarfile.TarInfo | None:
-        name = member.name.partition("/")[2]
-        return tarfile.data_filter(member.replace(name=name), path) if name else None
-
     with tarfile.open(_fetch(source)) as archive:
-        archive.extractall(folder, filter=inside_top)
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
+        for member in archive:
+            member.name = member.name.partition("/")[2]
+            if member.isfile():
+                archive.extract(member, folder)
 
 
 def _fetch(source: Source) -> Path:
