@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from os import PathLike
 from pathlib import Path
 
-from cannery.errors import CandidError, UsageError, suggest
+from cannery.errors import CandidError, ProjectError, UsageError, suggest
 from cannery_emulator import _native
 from cannery_emulator._native import Signature
 from cannery_emulator.values import describe, is_text
@@ -63,7 +63,10 @@ def load(source: CandidSource) -> Interface:
     from cannery.project.files import read_text, shown
 
     path = Path(source)
-    text = read_text(path)
+    try:
+        text = read_text(path)
+    except ProjectError as error:
+        raise UsageError(str(error)) from None
     with about(shown(path)):
         if any(line.lstrip().startswith("import ") for line in text.splitlines()):
             return Interface(_native.Interface.with_imports(path))

@@ -91,6 +91,7 @@ def test_misuse_of_a_network(net, counter, misuse, advice):
         (lambda: Network([]), "0 subnets"),
         (lambda: Subnet(kind="sistem"), "Did you mean 'system'"),
         (lambda: Subnet(nodes=0), "1 to 100"),
+        (lambda: Network().deploy(ECHO, candid="missing.did"), "missing.did"),
         (lambda: Principal.from_bytes("abc"), "bytes"),
         (lambda: Principal.from_bytes(bytes(30)), "29 bytes"),
         (lambda: Principal.named("\ud800"), "text"),

@@ -4,7 +4,7 @@ import copy
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from fractions import Fraction
 from math import isfinite
@@ -34,7 +34,7 @@ class Subnet:
 
     nodes: int = 13
     kind: Literal["application", "system", "fiduciary"] = "application"
-    id: Principal | None = None
+    id: Principal | None = field(default=None, init=False)
     """Set on those that `Network.subnets` lists."""
 
     def __post_init__(self) -> None:
@@ -88,7 +88,8 @@ class Network(Client):
         self._adopt(_native.Network(if_new, state_dir, code_cache_dir()))
         facts = json.loads(self._core.describe())
         self._fee: int = facts["creation_fee"]
-        self.subnets = (Subnet(facts["nodes"], facts["kind"], Principal(facts["id"])),)
+        self.subnets = (Subnet(facts["nodes"], facts["kind"]),)
+        object.__setattr__(self.subnets[0], "id", Principal(facts["id"]))
 
     def _adopt(self, core: _native.Network) -> None:
         self._core = core
