@@ -13,7 +13,8 @@
 
 // entry.c
 extern bool is_running; // false until the compiler takes the canister's snapshot
-callback_t on_reply, on_reject, on_cleanup;
+void begin_call(const void *callee, size_t callee_size, const void *method, size_t method_size,
+                uint32_t env);
 bool bind_entry_points(PyObject *entry);
 _Noreturn void fail(const char *message);
 

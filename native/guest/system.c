@@ -165,8 +165,7 @@ FUNCTION(call) {
           &cycles, &timeout, to_u32, &env);
     if (timeout != Py_None && !to_u32(timeout, &seconds))
         return NULL;
-    ic0_call_new(callee, callee_size, method, method_size, on_reply, env, on_reject, env);
-    ic0_call_on_cleanup(on_cleanup, env);
+    begin_call(callee, callee_size, method, method_size, env);
     ic0_call_data_append(arg, arg_size);
     if (cycles) // a composite query may not add any, not even none
         ic0_call_cycles_add128(cycles >> 64, cycles);

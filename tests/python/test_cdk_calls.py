@@ -4,6 +4,7 @@ import pytest
 
 from cannery import Principal, Reject
 from support.cdk import PROBE, log_of, probes
+from support.wat import canister, ic0
 
 NOTHING = b"DIDL\x00\x00"
 
@@ -208,3 +209,21 @@ def test_a_reply_from_before_an_upgrade_resumes_nothing():
         old.result()
     assert not new.done
     assert "not of the expected type" in new.result()[1]
+
+
+@pytest.mark.parametrize(("then", "place"), [("carries on", "1"), ("is uninstalled", "2")])
+def test_callbacks_have_fixed_places_so_that_any_runtime_can_follow_another(then, place):
+    net, probe, peer = probes()
+    announcing = canister(
+        '(table 4 funcref) (elem (i32.const 1) $at1 $at2 $at3) (data (i32.const 1) "123")',
+        *(f"(func $at{n} (param i32) {ic0('debug_print', n, 1)} unreachable)" for n in (1, 2, 3)),
+    )
+    waiting = probe.attempt.submit(peer, "slow", b"DIDL\x00\x01\x7d\xe4\x00", None)  # 100 pauses
+    net.tick(2)
+    net.upgrade(probe, announcing, arg=NOTHING)
+    if then == "is uninstalled":
+        net.management.uninstall_code({"canister_id": peer.id})
+
+    with pytest.raises(Reject, match="unreachable"):
+        waiting.result()
+    assert [it.text for it in net.logs(probe) if it.text.isdigit()] == [place, "3"]

@@ -21,10 +21,12 @@ STACK_SIZE = 4 << 20
 """The C stack, which is at the bottom of memory."""
 
 _HERE = Path(__file__).resolve().parent
-_LINK_FLAGS = (
+_C_FLAGS = (
     "-O2 -DNDEBUG -std=gnu23 -Wall -I. -IInclude -IInclude/internal -Izlib -IModules/_hacl "
-    f"-IModules/_hacl/include -mexec-model=reactor -s -Wl,-z,stack-size={STACK_SIZE} "
-    f"{cpython.LIBRARIES} zlib/libz.a "
+    "-IModules/_hacl/include"
+)
+_LINK_FLAGS = (
+    f"-mexec-model=reactor -s -Wl,-z,stack-size={STACK_SIZE} {cpython.LIBRARIES} zlib/libz.a "
     "-lwasi-emulated-signal -lwasi-emulated-getpid -lwasi-emulated-process-clocks"
 )
 # What needs a screen, a process or a missing C library, or serves only CPython's own development.
@@ -68,7 +70,7 @@ def guest_dir() -> Path:
 
 def _digest_of_inputs() -> str:
     contents = [(file.name, file.read_bytes()) for file in sorted(guest_dir().glob("*.[ch]"))]
-    inputs = cpython.RECIPE, _LINK_FLAGS, _LEFT_OUT, _SYSCONFIG, contents
+    inputs = cpython.RECIPE, _C_FLAGS, _LINK_FLAGS, _LEFT_OUT, _SYSCONFIG, contents
     return hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
 
 
@@ -87,12 +89,20 @@ def _build(folder: Path) -> None:
         progress.update(task, description="Linking", completed=cpython.EXPECTED_LINES - 1)
         draft = Path(scratch, "runtime")
         (draft / "licenses").mkdir(parents=True)
-        files = shlex.join(map(str, sorted(guest_dir().glob("*.c"))))
-        output = shlex.quote(str(draft / INTERPRETER))
-        toolchain.run(f"{toolchain.CC} {files} {_LINK_FLAGS} -o {output}", tree)
+        _link(tree, Path(scratch), draft / INTERPRETER)
         _pack_library(tree / "Lib", draft / LIBRARY)
         _copy_licenses(tree, draft / "licenses")
         draft.rename(folder)
+
+
+def _link(tree: Path, scratch: Path, target: Path) -> None:
+    """entry.c must reach the linker first, and zig puts sources after libraries, unlike objects."""
+    entry = guest_dir() / "entry.c"
+    others = sorted(set(guest_dir().glob("*.c")) - {entry})
+    first = scratch / "entry.o"
+    steps = (["-c", entry, "-o", first], ""), ([first, *others, "-o", target], _LINK_FLAGS)
+    for arguments, flags in steps:
+        toolchain.run(f"{toolchain.CC} {_C_FLAGS} {shlex.join(map(str, arguments))} {flags}", tree)
 
 
 def _pack_library(source: Path, target: Path) -> None:
