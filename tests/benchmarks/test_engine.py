@@ -57,17 +57,17 @@ def counts_up(benchmark, step):
 
 @update
 def test_update(benchmark, counter):
-    counts_up(benchmark, lambda: counter.increment())
+    counts_up(benchmark, counter.increment)
 
 
 @large
 def test_small_canister(benchmark, counter):
-    counts_up(benchmark, lambda: counter.increment())
+    counts_up(benchmark, counter.increment)
 
 
 @large
 def test_large_canister(benchmark, large_counter):
-    counts_up(benchmark, lambda: large_counter.increment())
+    counts_up(benchmark, large_counter.increment)
 
 
 @undo
@@ -88,7 +88,7 @@ def test_undo_growth(benchmark, net, large_counter):
 
 @relay
 def test_plain_update(benchmark, counter):
-    counts_up(benchmark, lambda: counter.increment())
+    counts_up(benchmark, counter.increment)
 
 
 @relay
