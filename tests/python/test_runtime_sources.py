@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-import os
+import shutil
 import tarfile
 
 import pytest
@@ -23,9 +23,12 @@ def archive():
 
 @pytest.fixture
 def source(archive, tmp_path, write, monkeypatch):
-    apt = write("bin/apt-get", f"#!/bin/sh\necho {(tmp_path / 'debian').as_uri()}/")
-    apt.chmod(0o755)
-    monkeypatch.setenv("PATH", str(apt.parent), prepend=os.pathsep)
+    """apt knows of one archive, a folder, and has never been updated."""
+    if not shutil.which("apt-get"):
+        pytest.skip("There is no apt-get.")
+    write("apt/sources.list", f"deb {(tmp_path / 'debian').as_uri()} stable main\n")
+    settings = f'Dir::Etc "{tmp_path}/apt"; Dir::State::Lists "{tmp_path}/apt";\n'
+    monkeypatch.setenv("APT_CONFIG", str(write("apt/settings", settings)))
     monkeypatch.setenv("CANNERY_CACHE_DIR", str(tmp_path / "cache"))
     sha256 = hashlib.sha256(archive).hexdigest()
     return sources.Source("thing", (tmp_path / "site.tgz").as_uri(), sha256, "pool.tgz", sha256)

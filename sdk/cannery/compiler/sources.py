@@ -63,10 +63,12 @@ def _fetch(source: Source) -> Path:
 def _origins(source: Source) -> Iterator[tuple[str, str]]:
     """Its makers' site, then whichever Debian archives this machine's apt uses."""
     yield source.url, source.sha256
-    command = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian"]
+    # With release information, apt would name none before its first `update`.
+    command = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
     try:
         bases = subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).split()
     except (OSError, subprocess.CalledProcessError):
         return
     for base in dict.fromkeys(bases):
-        yield base + source.debian_path, source.debian_sha256
+        if base.endswith("/debian/"):
+            yield base + source.debian_path, source.debian_sha256
