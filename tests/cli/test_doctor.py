@@ -15,7 +15,7 @@ def test_all_is_well_where_a_canister_was_built(cli, template_project):
 def test_what_may_never_be_needed_is_only_a_warning(cli, tmp_path):
     bare = {"PATH": str(tmp_path), "CANNERY_CACHE_DIR": str(tmp_path / "cache")}
     found = statuses(cli("doctor", "--json", env=bare))
-    assert [found[name] for name in ("toolchain", "linker", "project")] == ["warning"] * 3
+    assert [found[name] for name in ("toolchain", "linker", "python", "project")] == ["warning"] * 4
 
 
 def test_every_error_is_reported_and_the_status_is_1(cli, write):

@@ -45,6 +45,14 @@ def _linker() -> Finding:
     return ("ok", linker) if linker else ("warning", NO_LINKER)
 
 
+def _python_runtime() -> Finding:
+    from cannery.compiler.runtime import runtime_dir
+
+    if (folder := runtime_dir()).is_dir():
+        return "ok", str(folder)
+    return "warning", "It is not built yet. The first Python canister builds it, in a few minutes."
+
+
 def _cache() -> Finding:
     import tempfile
 
@@ -95,6 +103,7 @@ def _network() -> Finding:
 _CHECKS = {
     "toolchain": _toolchain,
     "linker": _linker,
+    "python": _python_runtime,
     "cache": _cache,
     "project": _project,
     "network": _network,

@@ -40,10 +40,14 @@ _SYSCONFIG = "_sysconfigdata__wasi_wasm32-wasi.py", b"build_time_vars = {'TZPATH
 _log = logging.getLogger(__name__)
 
 
+def runtime_dir() -> Path:
+    """Where the runtime is, or will be once it is built."""
+    in_wheel = _HERE / "prebuilt"
+    return in_wheel if in_wheel.is_dir() else cache_dir() / f"python/runtime-{_digest_of_inputs()}"
+
+
 def ensure_runtime() -> Path:
-    if (in_wheel := _HERE / "prebuilt").is_dir():
-        return in_wheel
-    folder = cache_dir() / "python" / f"runtime-{_digest_of_inputs()}"
+    folder = runtime_dir()
     if not folder.is_dir():
         from filelock import FileLock
 
