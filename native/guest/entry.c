@@ -39,17 +39,9 @@ static __attribute__((noinline)) void enter(PyObject *function, uint32_t number)
     flush_log();
 }
 
-static void on_reply(uint32_t env) { enter(reply, env); }
-static void on_reject(uint32_t env) { enter(reject, env); }
-static void on_cleanup(uint32_t env) { enter(cleanup, env); }
-
-// The IC remembers a callback by its place in the table, even across an upgrade to another
-// runtime. These are the first addresses that the linker meets, so their places never change.
-void begin_call(const void *callee, size_t callee_size, const void *method, size_t method_size,
-                uint32_t env) {
-    ic0_call_new(callee, callee_size, method, method_size, on_reply, env, on_reject, env);
-    ic0_call_on_cleanup(on_cleanup, env);
-}
+void on_reply(uint32_t env) { enter(reply, env); }
+void on_reject(uint32_t env) { enter(reject, env); }
+void on_cleanup(uint32_t env) { enter(cleanup, env); }
 
 // A pool of entry points, `entry 000` to `entry 777` in octal. The compiler renames those that a
 // canister uses, so that all canisters have the same code.

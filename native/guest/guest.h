@@ -13,10 +13,13 @@
 
 // entry.c
 extern bool is_running; // false until the compiler takes the canister's snapshot
-void begin_call(const void *callee, size_t callee_size, const void *method, size_t method_size,
-                uint32_t env);
+callback_t on_reply, on_reject, on_cleanup;
 bool bind_entry_points(PyObject *entry);
 _Noreturn void fail(const char *message);
+
+// calls.c
+void begin_call(const void *callee, size_t callee_size, const void *method, size_t method_size,
+                uint32_t env);
 
 // dense.c
 bool set_dense(bool on); // returns what it was

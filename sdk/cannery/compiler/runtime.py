@@ -100,11 +100,11 @@ def _build(folder: Path) -> None:
 
 
 def _link(tree: Path, scratch: Path, target: Path) -> None:
-    """entry.c must reach the linker first, and zig puts sources after libraries, unlike objects."""
-    entry = guest_dir() / "entry.c"
-    others = sorted(set(guest_dir().glob("*.c")) - {entry})
-    first = scratch / "entry.o"
-    steps = (["-c", entry, "-o", first], ""), ([first, *others, "-o", target], _LINK_FLAGS)
+    """calls.c must reach the linker first, and zig puts sources after libraries, unlike objects."""
+    calls = guest_dir() / "calls.c"
+    others = sorted(set(guest_dir().glob("*.c")) - {calls})
+    first = scratch / "calls.o"
+    steps = (["-c", calls, "-o", first], ""), ([first, *others, "-o", target], _LINK_FLAGS)
     for arguments, flags in steps:
         toolchain.run(f"{toolchain.CC} {_C_FLAGS} {shlex.join(map(str, arguments))} {flags}", tree)
 
