@@ -3,7 +3,7 @@ import inspect
 import pytest
 from wasmtime import wat2wasm
 
-from cannery import Network
+from cannery import Network, Reject
 from cannery.cdk import management
 from support.cdk import SOURCES
 
@@ -28,8 +28,12 @@ def world():
 
 def test_it_has_every_method_that_the_emulator_has(world):
     typed = dict(inspect.getmembers(management, inspect.iscoroutinefunction))
+    handle = world[0].management
 
-    assert {"id", *typed} == set(dir(world[0].management))
+    assert typed.keys() < set(dir(handle))
+    for untyped in set(dir(handle)) - {"id", *typed}:
+        with pytest.raises(Reject, match="Cannery lacks"):
+            handle[untyped](None)
 
 
 def test_the_life_of_a_canister(world):
