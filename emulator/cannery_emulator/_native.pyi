@@ -1,11 +1,13 @@
 """The Rust core. Principals cross as their bytes."""
 
 from os import PathLike
+from pathlib import Path
 from typing import Any, Self, TypeAlias, final
 
 __all__ = [
     "Agent",
     "Call",
+    "Folder",
     "Identity",
     "Interface",
     "Network",
@@ -30,9 +32,19 @@ _Request: TypeAlias = tuple[Identity, bytes, bytes, str, bytes]
 
 @final
 class Network:
-    def __new__(cls, if_new: str, state_dir: _Path | None, cache: _Path) -> Self:
-        """`if_new` is a genesis in JSON. A network stored in `state_dir` keeps its own."""
-    def close(self) -> None: ...
+    def __new__(cls, genesis: str, cache: _Path) -> Self: ...
+    @staticmethod
+    def from_checkpoint(path: _Path, cache: _Path) -> tuple[Network, str]:
+        """From an exported file or a saved checkpoint's folder. Also returns its notes."""
+    def store_in(self, state_dir: _Path) -> Network:
+        """The network in `state_dir`. If there is none, a copy of this one is put there first."""
+    def checkpoint(self, name: str | None, notes: str) -> Network:
+        """Checkpoints a stored network, and returns a fork."""
+    def export(self, path: _Path, notes: str) -> None: ...
+    def take_notices(self) -> list[str]:
+        """What went wrong with the folder and was got over."""
+    def close(self) -> list[str]:
+        """Returns the last notices."""
     def describe(self) -> str:
         """The subnet at a glance, in JSON."""
     def submit(self, sender: bytes, receiver: bytes, method: str, arg: bytes) -> Call: ...
@@ -55,6 +67,33 @@ class Network:
         """The index, time and content of each record."""
     def module_hash(self, canister: bytes) -> bytes | None: ...
     def metadata(self, canister: bytes, name: str) -> bytes | None: ...
+
+@final
+class Folder:
+    """A network's folder. Reports are in JSON, and `notes` go with any checkpoint that is made."""
+
+    def __new__(cls, state_dir: _Path, cache: _Path) -> Self: ...
+    def lock(self) -> None:
+        """The next four methods need it, and that no subnet is running."""
+    def ensure(self, genesis: str) -> list[Path]:
+        """Starts a network here unless there is one, and returns the folders of its subnets."""
+    def checkpoint(self) -> list[Path]: ...
+    def restore(self, target: str | int, notes: str) -> str: ...
+    def reset(self, notes: str) -> str: ...
+    def unlock(self) -> None: ...
+    def save(self, name: str | None, subnets: list[Path], notes: str) -> str:
+        """Keeps those checkpoints, one of each subnet, under a name."""
+    def check_vacant(self, name: str) -> None: ...
+    def saved_path(self, name: str) -> Path: ...
+    def delete(self, name: str) -> None: ...
+    def survey(self) -> str: ...
+    def verify(self, name: str | None) -> tuple[int, list[str]]:
+        """How many checkpoints were read, and all that is wrong."""
+    def export(self, name: str, path: _Path) -> str: ...
+    def take_in(self, path: _Path, name: str, importer: bytes, take_control: bool) -> str: ...
+    def replay(self) -> str: ...
+    def reopen(self, height: int, notes: str) -> str:
+        """Saves the network as it was at `height`."""
 
 @final
 class Saved: ...
@@ -127,5 +166,5 @@ def compile_module(module: bytes, cache: _Path) -> bool:
 def evict_instances() -> None:
     """The next message to each canister gets a fresh instance."""
 
-def serve(state_dir: _Path, if_new: str, cache: _Path, gateway: int, compiler: int) -> None:
+def serve(folder: _Path, cache: _Path, gateway: int, compiler: int) -> None:
     """Runs a subnet on those two inherited sockets until the gateway hangs up."""

@@ -43,8 +43,8 @@ def find(state_dir: Path) -> Running | None:
 
 
 def exists(state_dir: Path) -> bool:
-    """Whether a network has ever run from `state_dir`."""
-    return any(state_dir.glob("subnet-*"))
+    """Whether `state_dir` holds a network, or one that a crash kept from moving in."""
+    return (state_dir / "current").exists() or (state_dir / "incoming").exists()
 
 
 def status(state_dir: Path) -> dict[str, Any]:
@@ -52,7 +52,9 @@ def status(state_dir: Path) -> dict[str, Any]:
     from http.client import HTTPConnection, HTTPException
 
     found = _supervisor(state_dir)
-    known = {"url": None, "pid": None, "subnets": [], **(found or {})}
+    known: dict[str, Any] = {key: (found or {}).get(key) for key in ("url", "pid")} | {
+        "subnets": []
+    }
     if not known["url"]:
         return {"state": "starting" if found else "stopped", **known}
     gateway = HTTPConnection(known["url"].removeprefix("http://"), timeout=_SECONDS_TO_ANSWER)
@@ -66,6 +68,32 @@ def status(state_dir: Path) -> dict[str, Any]:
         return {"state": "unresponsive", **known}
     finally:
         gateway.close()
+
+
+def notices(state_dir: Path) -> list[str]:
+    """What the running network found wrong with its folder, and got over."""
+    return [notice for subnet in status(state_dir)["subnets"] for notice in subnet["notices"]]
+
+
+def order(state_dir: Path, verb: str, **arguments: object) -> Any:
+    """Has the running network do one of the things in `orders`, and returns its report."""
+    from http.client import HTTPConnection, HTTPException
+
+    if not find(state_dir) or not (found := _supervisor(state_dir)):
+        raise CanneryError("The network is not running. `cannery start` starts it.")
+    gateway = HTTPConnection(found["url"].removeprefix("http://"))
+    try:
+        headers = {"Authorization": f"Bearer {found['token']}"}
+        gateway.request("POST", f"/_/control/{verb}", json.dumps(arguments), headers)
+        response = gateway.getresponse()
+        text = response.read().decode()
+    except (OSError, HTTPException) as error:
+        raise CanneryError(f"The network stopped before it had answered: {error}.") from error
+    finally:
+        gateway.close()
+    if response.status != 200:
+        raise (UsageError if response.status == 400 else CanneryError)(text)
+    return json.loads(text)
 
 
 def last_port(state_dir: Path) -> int:
@@ -155,9 +183,9 @@ class Claim:
         self._file = file
         self._describe()
 
-    def announce(self, url: str, port: int) -> Running:
+    def announce(self, url: str, port: int, token: str) -> Running:
         (self._state_dir / _PORT).write_text(f"{port}\n")
-        self._describe(url=url)
+        self._describe(url=url, token=token)
         return Running(url, os.getpid())
 
     def is_deleted(self) -> bool:
@@ -173,6 +201,7 @@ def claim(state_dir: Path) -> Iterator[Claim]:
     """Makes this process the folder's supervisor."""
     state_dir.mkdir(parents=True, exist_ok=True)
     with (state_dir / _SUPERVISOR).open("a+", buffering=1) as file:
+        os.fchmod(file.fileno(), 0o600)  # for the token
         file.seek(0)  # a lock runs from here to the end
         try:
             os.lockf(file.fileno(), os.F_TLOCK, 0)
@@ -191,7 +220,7 @@ def _port(text: str) -> int:
 
 
 def _supervisor(state_dir: Path) -> dict[str, Any] | None:
-    """Its `pid`, and its `url` once it answers."""
+    """Its `pid`, and its `url` and `token` once it answers."""
     while (text := _held_text(state_dir)) is not None:
         with suppress(ValueError):  # it is being rewritten
             return dict(json.loads(text))

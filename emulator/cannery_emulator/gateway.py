@@ -1,16 +1,15 @@
 """The HTTP front. It passes requests on to the subnet as they are, and knows nothing of them."""
 
-import json
 import os
 from collections.abc import Awaitable, Callable
-from typing import Protocol
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 from starlette.requests import ClientDisconnect
 
+from cannery_emulator.cluster import Cluster
 from cannery_emulator.errors import UsageError
-from cannery_emulator.link import Endpoint, SubnetLink
+from cannery_emulator.link import Endpoint
 from cannery_emulator.values import Principal
 
 # More than any subnet takes. Each applies its own, lower limit.
@@ -31,19 +30,7 @@ _ROUTES = {
 }
 
 
-class Supervised(Protocol):
-    """The subnet's current process, and how often it has had to be started again."""
-
-    link: SubnetLink
-    restarts: int
-
-    async def request(
-        self, endpoint: Endpoint, name: bytes = b"", body: bytes = b""
-    ) -> tuple[int, bytes]:
-        """Like the link's, but it waits out a restart."""
-
-
-def create_app(subnet: Supervised) -> FastAPI:
+def create_app(cluster: Cluster) -> FastAPI:
     app = FastAPI(openapi_url=None)
 
     def forwarder(endpoint: Endpoint) -> Callable[[Request], Awaitable[Response]]:
@@ -55,7 +42,7 @@ def create_app(subnet: Supervised) -> FastAPI:
                 return PlainTextResponse(str(error), 400)
             if body is None:
                 return PlainTextResponse("The request is larger than any subnet takes.", 413)
-            return _response(*await subnet.request(endpoint, name, body), _CBOR)
+            return _response(*await cluster.request(endpoint, name, body), _CBOR)
 
         return forward
 
@@ -64,16 +51,13 @@ def create_app(subnet: Supervised) -> FastAPI:
 
     @app.get("/api/v2/status")
     async def status() -> Response:
-        return _response(*await subnet.request(Endpoint.STATUS), _CBOR)
+        return _response(*await cluster.request(Endpoint.STATUS), _CBOR)
 
     @app.get("/_/status")
     async def describe() -> Response:
-        link = subnet.link
-        code, body = await link.request(Endpoint.DESCRIBE)
-        if code != 200:
-            return PlainTextResponse(body, code)
-        process = {"pid": link.process.pid, "restarts": subnet.restarts}
-        return JSONResponse({"pid": os.getpid(), "subnets": [json.loads(body) | process]})
+        if not (subnets := await cluster.describe()):
+            return PlainTextResponse("A subnet's process is being started again.", 503)
+        return JSONResponse({"pid": os.getpid(), "subnets": subnets})
 
     @app.get("/_/calls/{request_id}")
     async def costs(request_id: str) -> Response:
@@ -81,7 +65,7 @@ def create_app(subnet: Supervised) -> FastAPI:
             name = int(request_id, 16).to_bytes(32)
         except (ValueError, OverflowError):
             return PlainTextResponse("A request id is 32 bytes in hex.", 400)
-        return _response(*await subnet.request(Endpoint.COSTS, name), "application/json")
+        return _response(*await cluster.request(Endpoint.COSTS, name), "application/json")
 
     return app
 

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import signal
 import socket
 import struct
 import sys
@@ -32,6 +33,7 @@ class Endpoint(IntEnum):
     SUBNET_READ_STATE = 7
     COSTS = 8
     DESCRIBE = 9
+    CHECKPOINT = 10
 
 
 class SubnetLink:
@@ -46,14 +48,14 @@ class SubnetLink:
         self._last_words = ""
 
     @classmethod
-    async def start(cls, state_dir: Path) -> "SubnetLink":
+    async def start(cls, folder: Path) -> "SubnetLink":
         """Returns once the subnet has replayed its log and answers."""
         (gateway, far_gateway), (compiler, far_compiler) = socket.socketpair(), socket.socketpair()
         with far_gateway, far_compiler:
             inherited = far_gateway.fileno(), far_compiler.fileno()
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "cannery_emulator.subnet"),
-                *map(str, (state_dir, code_cache_dir(), *inherited)),
+                *map(str, (folder, code_cache_dir(), *inherited)),
                 stdin=asyncio.subprocess.DEVNULL,
                 stderr=asyncio.subprocess.PIPE,
                 pass_fds=inherited,
@@ -89,10 +91,12 @@ class SubnetLink:
         """Waits for the process to end, and says why it did."""
         status = await self.process.wait()
         await asyncio.gather(*self._tasks)
+        if status < 0:
+            return f"The subnet's process was ended by {signal.Signals(-status).name}."
         return self._last_words or f"The subnet's process ended with status {status}."
 
     async def stop(self) -> None:
-        """Killing is safe, since nothing is shown before it is on disk, but a round may finish."""
+        """Killing is safe, since nothing is shown before it is on disk, but it may checkpoint."""
         self._writer.close()
         try:
             await asyncio.wait_for(self.process.wait(), _SECONDS_TO_STOP)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import os
+import secrets
 import signal
 import socket
 import sys
@@ -14,49 +15,16 @@ from pathlib import Path
 import uvicorn
 import uvloop
 
-from cannery_emulator import control
+from cannery_emulator import _native, control, orders
+from cannery_emulator.cluster import Cluster
 from cannery_emulator.errors import CanneryError
+from cannery_emulator.folder import Folder
 from cannery_emulator.gateway import create_app
-from cannery_emulator.link import UNAVAILABLE, Endpoint, SubnetLink
-
-log = logging.getLogger(__name__)
 
 _BACKLOG = 2048
 _WATCH_SECONDS = 0.25
 # Longer than agents keep an idle connection, or one would send a call down a closed one.
 _KEEP_ALIVE_SECONDS = 600
-
-
-class _Subnet:
-    def __init__(self, state_dir: Path, link: SubnetLink) -> None:
-        self.link = link
-        self.restarts = 0
-        self._state_dir = state_dir
-        self._replaced = asyncio.Event()
-
-    async def request(
-        self, endpoint: Endpoint, name: bytes = b"", body: bytes = b""
-    ) -> tuple[int, bytes]:
-        """If the process dies, the next one is asked. That is safe: a call runs at most once."""
-        replaced = self._replaced
-        response = await self.link.request(endpoint, name, body)
-        if response is not UNAVAILABLE:
-            return response
-        await replaced.wait()
-        return await self.link.request(endpoint, name, body)
-
-    async def stop(self) -> None:
-        await self.link.stop()
-        self._replaced.set()
-
-    async def keep_alive(self) -> None:
-        """Returns only by raising, when a new process cannot start."""
-        while True:
-            log.warning("Starting the subnet again. %s", await self.link.ended())
-            self.link = await SubnetLink.start(self._state_dir)
-            self.restarts += 1
-            self._replaced.set()
-            self._replaced = asyncio.Event()
 
 
 class _Server(uvicorn.Server):
@@ -69,10 +37,17 @@ class _Server(uvicorn.Server):
 def run(state_dir: Path, port: int, on_ready: Callable[[control.Running], None]) -> None:
     """Serves the network in `state_dir` until it is signalled. Port 0 means any that is free."""
     # In this order, so that whoever finds the port taken by this process also finds its claim.
-    with control.claim(state_dir) as claim, control.bind(port) as listener:
+    with (
+        control.claim(state_dir) as claim,
+        control.bind(port) as listener,
+        Folder(state_dir).locked() as folder,
+    ):
         listener.listen(_BACKLOG)
         url = f"http://{control.LOOPBACK}:{listener.getsockname()[1]}"
-        serving = _serve(state_dir, listener, lambda: on_ready(claim.announce(url, port)))
+        token = secrets.token_hex(32)
+        serving = _serve(
+            folder, listener, token, lambda: on_ready(claim.announce(url, port, token))
+        )
         uvloop.run(_while_wanted(serving, claim))
 
 
@@ -96,18 +71,23 @@ async def _while_wanted(work: Coroutine[None, None, None], claim: control.Claim)
         serving.result()
 
 
-async def _serve(state_dir: Path, listener: socket.socket, ready: Callable[[], None]) -> None:
-    subnet = _Subnet(state_dir, await SubnetLink.start(state_dir))
-    config = uvicorn.Config(create_app(subnet), log_config=None, access_log=False, lifespan="off")
+async def _serve(
+    folder: _native.Folder, listener: socket.socket, token: str, ready: Callable[[], None]
+) -> None:
+    cluster = Cluster(folder)
+    await cluster.start()
+    app = create_app(cluster)
+    orders.add_routes(app, cluster, token)
+    config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off")
     config.timeout_graceful_shutdown = 1
     config.timeout_keep_alive = _KEEP_ALIVE_SECONDS
     server = _Server(config)
     gateway = asyncio.create_task(server.serve([listener]))
     try:
         ready()  # The socket listens already, so a request sent now is only kept waiting.
-        await subnet.keep_alive()
+        await cluster.keep_alive()
     finally:
-        await subnet.stop()
+        await cluster.stop()
         server.should_exit = True
         await gateway
 

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from cannery.errors import BuildError, CandidError, CanneryError, ProjectError, UsageError
     from cannery.identity import Identity
     from cannery.network.call import Call
+    from cannery.network.checkpoint import Checkpoint
     from cannery.network.client import LogRecord
     from cannery.network.handle import Canister
     from cannery.network.local import Network, Subnet
@@ -21,6 +22,7 @@ __all__ = [
     "CandidError",
     "Canister",
     "CanneryError",
+    "Checkpoint",
     "Connection",
     "Identity",
     "LogRecord",
@@ -41,6 +43,7 @@ _HOMES = {
     "cannery.errors": ("BuildError", "CandidError", "CanneryError", "ProjectError", "UsageError"),
     "cannery.identity": ("Identity",),
     "cannery.network.call": ("Call",),
+    "cannery.network.checkpoint": ("Checkpoint",),
     "cannery.network.client": ("LogRecord",),
     "cannery.network.handle": ("Canister",),
     "cannery.network.local": ("Network", "Subnet"),

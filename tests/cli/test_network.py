@@ -2,7 +2,6 @@ import os
 import shutil
 import signal
 import socket
-from pathlib import Path
 
 import cbor2
 import httpx
@@ -111,13 +110,13 @@ def test_a_network_whose_folder_is_deleted_gives_up_its_port(deployed):
 def test_a_damaged_log_is_refused_by_name_and_left_alone(deployed):
     deployed.handle().add(1)
     deployed.cli("stop")
-    log = Path(deployed.network, "subnet-0", "blocks.log")
+    log = max(deployed.network.glob("current/subnet-0/log/0*"))
     damaged = bytearray(log.read_bytes())
-    damaged[len(damaged) // 2] ^= 0xFF
+    damaged[0] ^= 0xFF
     log.write_bytes(damaged)
 
     for args in (["start"], ["start", "--detach"], ["call", "tally", "total"]):
-        assert "blocks.log is damaged" in deployed.refuses(*args, status=1)
+        assert f"{log.name} is damaged" in deployed.refuses(*args, status=1)
 
     assert log.read_bytes() == damaged
     assert deployed.json("status")["state"] == "stopped"

@@ -58,7 +58,7 @@ def test_a_call_made_while_the_subnet_is_down_waits_and_runs_once(folder, kv):
 def test_a_block_that_a_crash_cut_short_is_dropped(folder, kv, owner):
     kv.add(5)
     control.stop(folder)
-    with (folder / "subnet-0" / "blocks.log").open("ab") as log:
+    with max(folder.glob("current/subnet-0/log/0*")).open("ab") as log:
         log.write(b"\x40\x00\x00")
 
     again = connect(control.start(folder, 0).url, identity=owner)

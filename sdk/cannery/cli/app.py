@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cannery.cli import canister, identity
+from cannery.cli import canister, checkpoint, identity
 from cannery.cli.build import build
 from cannery.cli.call import call
 from cannery.cli.compile import compile_python
@@ -23,10 +23,23 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in (init, build, deploy, call, logs, start, stop, status, doctor):
+for command in (
+    init,
+    build,
+    deploy,
+    call,
+    logs,
+    start,
+    stop,
+    status,
+    checkpoint.reset,
+    checkpoint.replay,
+    doctor,
+):
     app.command()(command)
 app.command("compile")(compile_python)
 app.add_typer(canister.app, name="canister")
+app.add_typer(checkpoint.app, name="checkpoint")
 app.add_typer(identity.app, name="identity")
 
 

@@ -15,6 +15,7 @@ from cannery.errors import CandidError, CanneryError, UsageError
 if TYPE_CHECKING:
     from cannery.candid import Interface
     from cannery.network.call import Call
+    from cannery.network.client import Client
     from cannery.project.workspace import Workspace
     from cannery_emulator._native import Signature
     from cannery_emulator.values import Principal
@@ -34,6 +35,10 @@ def call(
         str | None,
         typer.Option("--candid", metavar="FILE", help="The interface, in place of the module's."),
     ] = None,
+    checkpoint: Annotated[
+        str | None,
+        typer.Option("--checkpoint", metavar="NAME", help="Call a copy of that, not the network."),
+    ] = None,
     identity: IdentityOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -50,30 +55,36 @@ def call(
     needs_types = not (raw and (update or query))
     interface = candid.load(Path(did)) if did else None
 
-    if not control.find(workspace.network_dir):  # A slip is no reason to start it.
-        known = needs_types and (interface or _deployed_interface(workspace, canister))
-        _encode(text, method, known.method(method) if known else None, raw=raw)
+    net: Client
+    if checkpoint is not None:
+        from cannery.project.checkpoints import Checkpoints
 
-    target = workspace.resolve(canister)
+        net, target = Checkpoints(workspace).visit(checkpoint, canister)
+    else:
+        if not control.find(workspace.network_dir):  # A slip is no reason to start it.
+            known = needs_types and (interface or _deployed_interface(workspace, canister))
+            _encode(text, method, known.method(method) if known else None, raw=raw)
+        target, net = workspace.resolve(canister), workspace.net
+
     signature = None
     if needs_types:
-        interface = interface or workspace.net._interface(target)
-        interface = interface or _deployed_interface(workspace, canister, target)
+        interface = interface or net._interface(target)
+        if not interface and (running := net._module_hash(target)):
+            interface = _deployed_interface(workspace, canister, running)
         if interface:
             signature = interface.method(method)
         elif not (update or query):
-            raise _no_candid(workspace, canister, target)
+            raise _no_candid(net, canister, target)
     arg = _encode(text, method, signature, raw=raw)
     is_query = query or (not update and signature is not None and signature.is_query)
 
-    net = workspace.net
     began = time.perf_counter()
     sent = net._call_raw("query" if is_query else "update", target, method, arg)
     _show(sent, time.perf_counter() - began, signature, raw=raw, as_json=as_json)
 
 
 def _deployed_interface(
-    workspace: "Workspace", name: str, running_as: "Principal | None" = None
+    workspace: "Workspace", name: str, running: bytes | None = None
 ) -> "Interface | None":
     """The built module's, if that is the module that was deployed or that the canister runs."""
     from hashlib import sha256
@@ -86,17 +97,15 @@ def _deployed_interface(
     record = workspace.remembered().get(name)
     if not record or not workspace.artifact(name).is_file():
         return None
-    expected = record.module
-    if running_as:
-        expected = (workspace.net._module_hash(running_as) or b"").hex()
+    expected = running.hex() if running else record.module
     module = workspace.artifact(name).read_bytes()
     if sha256(module).hexdigest() != expected:
         return None
     return candid.from_metadata(_native.read_metadata(module).get, with_init=False)
 
 
-def _no_candid(workspace: "Workspace", name: str, canister: "Principal") -> UsageError:
-    if workspace.net._module_hash(canister) is None:
+def _no_candid(net: "Client", name: str, canister: "Principal") -> UsageError:
+    if net._module_hash(canister) is None:
         return UsageError(f"Canister {name} does not exist, or has no module. Deploy it first.")
     return UsageError(
         f"Canister {name} shows no Candid to tell queries from updates. Pass --candid FILE, or "

@@ -36,6 +36,8 @@ def start(
     port = control.last_port(folder) if port is None else port
     if detach:
         announce(control.start(folder, port))
+        for notice in control.notices(folder):
+            note(notice)
         return
 
     control.bind(port).close()  # before there is a folder to leave behind
@@ -62,5 +64,7 @@ def status(as_json: JsonOption = False) -> None:
     rows = [("state", found["state"]), ("url", found["url"]), ("supervisor pid", found["pid"])]
     for subnet in found["subnets"]:
         rows.append(("subnet", subnet["id"]))
-        rows += ((f"  {it}", subnet[it]) for it in ("pid", "restarts", "height", "canisters"))
+        facts = "pid", "restarts", "last_exit", "height", "canisters"
+        rows += ((f"  {it.replace('_', ' ')}", subnet[it]) for it in facts)
+        rows += (("  notice", it) for it in subnet["notices"])
     report(found, table(row for row in rows if row[1] is not None), as_json=as_json)

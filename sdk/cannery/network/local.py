@@ -2,23 +2,27 @@
 
 import copy
 import json
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 from fractions import Fraction
 from math import isfinite
-from os import PathLike, fsencode
+from os import PathLike
 from typing import Any, Literal, TypeVar
 
+from cannery.candid import CandidSource
 from cannery.errors import UsageError, suggest
 from cannery.network.call import Exchange
+from cannery.network.checkpoint import Checkpoint, write_notes
 from cannery.network.client import Caller, Client, LogRecord, Target, principal_of
-from cannery.network.handle import Mode
+from cannery.network.handle import Canister, Mode
+from cannery.network.paths import check_path
 from cannery_emulator import _native
 from cannery_emulator.genesis import DEFAULT_PROFILE, genesis
 from cannery_emulator.paths import code_cache_dir
-from cannery_emulator.values import Principal, describe, is_whole
+from cannery_emulator.values import Principal, describe, is_text, is_whole
 
 T = TypeVar("T")
 
@@ -49,8 +53,9 @@ class Network(Client):
     """Nothing happens in it but during a call to it, and the same calls give the same results.
 
     `on_print` is given every `debug_print`, also those in queries, which no log keeps. With
-    `backtraces=False`, traps name no functions. A `state_dir` that holds a network already is
-    opened as it was left, whatever the other options say.
+    `backtraces=False`, traps name no functions. A `checkpoint` takes the place of the options
+    that describe a new network, and a `state_dir` that holds a network already takes the place
+    of both.
     """
 
     __module__ = "cannery"
@@ -63,6 +68,7 @@ class Network(Client):
         profile: str = DEFAULT_PROFILE,
         seed: int = 0,
         state_dir: str | PathLike[str] | None = None,
+        checkpoint: Checkpoint | str | PathLike[str] | None = None,
         backtraces: bool = True,
         on_print: Callable[[Principal, bytes], object] | None = None,
     ) -> None:
@@ -72,8 +78,8 @@ class Network(Client):
             raise UsageError(f"Cannery does not support timing={describe(timing)}, only 'instant'.")
         if not is_whole(seed, 0, 2**256 - 1):
             raise UsageError(f"`seed` is a whole number of up to 256 bits, not {describe(seed)}.")
-        if state_dir is not None and not _is_path(state_dir):
-            raise UsageError(f"`state_dir` is a path, not {describe(state_dir)}.")
+        if state_dir is not None:
+            check_path(state_dir, "`state_dir`")
         if on_print is not None and not callable(on_print):
             raise UsageError(f"`on_print` is a function, not {describe(on_print)}.")
         if_new = genesis(
@@ -85,7 +91,20 @@ class Network(Client):
             backtraces=bool(backtraces),
         )
         self._on_print = on_print
-        self._adopt(_native.Network(if_new, state_dir, code_cache_dir()))
+        self._is_stored = state_dir is not None
+        self._records: dict[str, dict[str, Any]] = {}
+        if checkpoint is None:
+            core = _native.Network(if_new, code_cache_dir())
+        else:
+            start = (
+                checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint.load(checkpoint)
+            )
+            core = start._core.fork()
+            self._records, self._interfaces = start._records, dict(start._interfaces)
+        if state_dir is not None:
+            core = core.store_in(state_dir)
+            _warn(core.take_notices())
+        self._adopt(core)
         facts = json.loads(self._core.describe())
         self._fee: int = facts["creation_fee"]
         self.subnets = (Subnet(facts["nodes"], facts["kind"]),)
@@ -98,7 +117,7 @@ class Network(Client):
 
     def close(self) -> None:
         """Frees the network, and its `state_dir` for another to open."""
-        self._core.close()
+        _warn(self._core.close())
 
     @property
     def time_ns(self) -> int:
@@ -138,8 +157,17 @@ class Network(Client):
         """A copy that goes its own way. It costs the same whatever the size of the state."""
         fork = copy.copy(self)
         fork._interfaces = dict(self._interfaces)
+        fork._is_stored = False
         fork._adopt(self._core.fork())
         return fork
+
+    def checkpoint(self, name: str | None = None) -> Checkpoint:
+        """This moment, as a value. A `state_dir` has it on disk when this returns, and with a
+        `name`, keeps it as `cannery checkpoint save` does."""
+        if name is not None and not is_text(name):
+            raise UsageError(f"A checkpoint's name is text, not {describe(name)}.")
+        notes = write_notes(self._records)
+        return Checkpoint(self._run(self._core.checkpoint, name, notes), notes, self._interfaces)
 
     @contextmanager
     def rollback(self) -> Iterator[None]:
@@ -150,6 +178,19 @@ class Network(Client):
         finally:
             self._core.restore(saved)
             self._interfaces = interfaces
+
+    def canister(
+        self,
+        canister: Target,
+        *,
+        caller: Caller | None = None,
+        cycles: int | None = None,
+        candid: CandidSource | None = None,
+    ) -> Canister:
+        """A network that began at a checkpoint also knows the names that its canisters had."""
+        if isinstance(canister, str) and canister in self._records:
+            canister = self._records[canister]["id"]
+        return super().canister(canister, caller=caller, cycles=cycles, candid=candid)
 
     def balance(self, canister: Target) -> int:
         return self._read(self._core.balance, canister)
@@ -167,6 +208,8 @@ class Network(Client):
         try:
             return action(*arguments)
         finally:
+            if self._is_stored:
+                _warn(self._core.take_notices())
             if self._on_print:
                 for canister, text in self._core.take_prints():
                     self._on_print(Principal.from_bytes(canister), text)
@@ -200,13 +243,9 @@ class Network(Client):
             super()._check_subnet(subnet)
 
 
-def _is_path(value: Any) -> bool:
-    """Empty text is none, although the system would take it for the working folder."""
-    try:
-        name = fsencode(value)
-    except (TypeError, UnicodeError):
-        return False
-    return not isinstance(value, bytes) and name != b"" and b"\0" not in name
+def _warn(notices: list[str]) -> None:
+    for notice in notices:
+        warnings.warn(notice, RuntimeWarning, stacklevel=3)
 
 
 def _only_subnet(subnets: Sequence[Subnet]) -> Subnet:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +23,9 @@ class Record(NamedTuple):
     """Likewise, of the argument that it was installed with."""
     paused: bool = False
     """A command has stopped the canister, and has yet to start it again."""
+
+    def plain(self) -> dict[str, Any]:
+        return self._asdict() | {"id": str(self.id)}
 
 
 class Ids:
@@ -44,13 +48,21 @@ class Ids:
 
     def write(self, name: str, record: Record | None) -> None:
         """Sets or removes one record. It is on disk when this returns."""
+        assert self._network, "a record is made on a network"
+        self._change(lambda records: {**records, name: record})
+
+    def replace(self, records: Mapping[str, Record]) -> None:
+        self._change(lambda _: records)
+
+    def forget(self) -> None:
+        self._change(lambda _: {})
+
+    def _change(self, change: Callable[[dict[str, Record]], Mapping[str, Record | None]]) -> None:
         from filelock import FileLock
 
-        assert self._network, "a record is made on a network"
         with FileLock(self._path.with_suffix(".lock")):
             document, records = self._load()
-            changed = {**records, name: record}.items()
-            canisters = {key: it._asdict() | {"id": str(it.id)} for key, it in changed if it}
+            canisters = {key: it.plain() for key, it in change(records).items() if it}
             document["environments"][LOCAL] = {"network": self._network, "canisters": canisters}
             draft = self._path.with_suffix(".draft")
             with draft.open("w") as file:

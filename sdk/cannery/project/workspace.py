@@ -36,6 +36,8 @@ class Workspace:
         if not (running := control.find(folder)):
             running = control.start(folder, control.last_port(folder))
             self.note(f"Started the local network at {running.url}. `cannery stop` stops it.")
+            for notice in control.notices(folder):
+                self.note(notice)
         return Connection(running.url, identity, None)
 
     @cached_property

@@ -72,12 +72,9 @@ impl Instance {
         if missing > 0 {
             wasm.heap.grow(&mut wasm.store, missing).map_err(engine_error)?;
         }
-        let (pages, _) = self.memories.heap().as_chunks_mut::<PAGE_SIZE>();
-        state.heap.pages.for_each_change_from(&self.mirror, |index, page| {
-            if let Some(target) = pages.get_mut(index as usize) {
-                *target = *page;
-            }
-        });
+        let heap = &self.memories.heap;
+        // SAFETY: no message is running, and nothing holds a slice of the heap between messages.
+        state.heap.pages.for_each_change_from(&self.mirror, |extent| unsafe { heap.place(extent) });
         self.mirror = state.heap.pages.clone();
         wasm.set_globals(module, &state.globals)
     }

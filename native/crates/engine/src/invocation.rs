@@ -7,7 +7,7 @@ use cannery_protocol::{
     Account, Answer, Blob, Cycles, Log, MAX_REPLY, Principal, SenderInfo, Settings, SubnetSpec,
     Time,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Context, Error, WasmState};
 
@@ -26,7 +26,7 @@ pub enum Entry {
 }
 
 /// A function in the canister's table, and its argument.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Closure {
     pub function: u32,
     pub env: u64,
@@ -44,7 +44,7 @@ pub struct Invocation {
     pub room: Room,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CanisterView {
     pub id: Principal,
     pub account: Account,
@@ -118,7 +118,7 @@ impl Budget {
 }
 
 /// What the subnet has left to give.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Room {
     /// The subnet's memory in use, which sets the price of reserving more.
     pub subnet_bytes: u64,

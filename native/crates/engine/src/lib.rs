@@ -21,6 +21,7 @@ mod meter;
 mod module;
 mod sliced;
 mod state;
+mod stored;
 
 pub use cache::CodeCache;
 pub use context::Context;
@@ -33,6 +34,8 @@ pub use invocation::{
 pub use module::{Hook, Metadata, MethodKind, Module, read_metadata};
 pub use sliced::{Paused, Progress};
 pub use state::{Global, Memory, WasmState};
+pub use stored::Parts;
 
-/// Changes when a message could come out differently. Block logs record it.
+/// Changes when a message could come out differently, or a state hash differently. Block logs and
+/// checkpoints record it.
 pub const VERSION: u32 = 1;

@@ -5,9 +5,11 @@
 
 use std::cell::RefCell;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use cannery_pages::{Extent, PAGE_SIZE};
 use cannery_protocol::{MAX_WASM64_HEAP, MIB};
 use wasmtime::{LinearMemory, MemoryCreator, MemoryType};
 
@@ -15,6 +17,8 @@ use wasmtime::{LinearMemory, MemoryCreator, MemoryType};
 pub const RESERVATION: u64 = MAX_WASM64_HEAP;
 pub const GUARD: u64 = 32 * MIB;
 const SPAN: usize = (RESERVATION + GUARD) as usize;
+/// Less is copied, since a process may have only so many mappings.
+const WORTH_MAPPING: usize = MIB as usize;
 
 pub struct Mapping {
     base: *mut u8,
@@ -68,6 +72,34 @@ impl Mapping {
             unsafe { reserve(self.base.add(length), old - length, libc::MAP_FIXED)? };
         }
         Ok(())
+    }
+
+    /// Puts pages where they belong, as far as the memory goes. Those in a file are mapped
+    /// privately, so they take no memory of the process's own until they are written.
+    ///
+    /// # Safety
+    /// As for [`Self::bytes`].
+    pub unsafe fn place(&self, Extent { first, pages, origin }: Extent) {
+        // SAFETY: passed on to the caller.
+        let beyond = unsafe { self.bytes() }.get_mut(first as usize * PAGE_SIZE..);
+        let Some(target) = beyond else { return };
+        let length = target.len().min(size_of_val(pages));
+        // SAFETY: it has no preconditions.
+        let host_page = || unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        if let Some((file, offset)) = origin
+            && length >= WORTH_MAPPING
+            && (target.as_ptr().addr() | offset as usize | length).is_multiple_of(host_page())
+        {
+            let (address, file) = (target.as_mut_ptr().cast(), file.as_raw_fd());
+            let access = libc::PROT_READ | libc::PROT_WRITE;
+            let flags = libc::MAP_PRIVATE | libc::MAP_FIXED | libc::MAP_NORESERVE;
+            // SAFETY: the range lies inside this mapping, and what it held is to be replaced.
+            let mapped = unsafe { libc::mmap(address, length, access, flags, file, offset as _) };
+            // A fixed mapping that fails may leave a hole, so there is no falling back on a copy.
+            assert_ne!(mapped, libc::MAP_FAILED, "mapping a heap: {}", io::Error::last_os_error());
+        } else {
+            target[..length].copy_from_slice(&pages.as_flattened()[..length]);
+        }
     }
 
     /// # Safety

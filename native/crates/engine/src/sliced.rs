@@ -1,13 +1,15 @@
 //! Work that spans rounds.
 //!
 //! A job is a future that yields at the end of each slice. It is a function of its starting state,
-//! so the forks of a network share one run of it, and each remembers only how far it has got.
+//! so the forks of a network share one run of it, and each remembers only how far it has got. That
+//! is also all that a checkpoint keeps: the job is made again, and run to the same point.
 
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 type Job<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
@@ -16,9 +18,11 @@ pub enum Progress<T> {
     Paused(Paused<T>),
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(bound = "")]
 pub struct Paused<T> {
-    run: Arc<Mutex<Run<T>>>,
+    #[serde(skip)]
+    run: Arc<Mutex<Option<Run<T>>>>,
     slices: u64,
 }
 
@@ -35,7 +39,7 @@ impl<T: Clone> Progress<T> {
         match poll(job.as_mut()) {
             Poll::Ready(output) => Self::Done(output),
             Poll::Pending => {
-                let run = Arc::new(Mutex::new(Run { job, slices: 1, output: None }));
+                let run = Arc::new(Mutex::new(Some(Run { job, slices: 1, output: None })));
                 Self::Paused(Paused { run, slices: 1 })
             }
         }
@@ -47,26 +51,24 @@ impl<T: Clone> Paused<T> {
         self.slices
     }
 
-    /// Runs the next slice, unless a fork has already.
-    pub fn resume(mut self) -> Progress<T> {
+    /// Runs the next slice, unless a fork has already. `job` makes the job as it first was.
+    pub fn resume<F>(mut self, job: impl FnOnce() -> F) -> Progress<T>
+    where
+        F: Future<Output = T> + Send + 'static,
+    {
         self.slices += 1;
-        let mut run = self.run.lock();
-        if run.slices < self.slices {
-            run.slices = self.slices;
+        let mut guard = self.run.lock();
+        let run =
+            guard.get_or_insert_with(|| Run { job: Box::pin(job()), slices: 0, output: None });
+        while run.slices < self.slices && run.output.is_none() {
+            run.slices += 1;
             if let Poll::Ready(output) = poll(run.job.as_mut()) {
                 run.output = Some(output);
             }
         }
-        let output = run.output.as_ref().filter(|_| run.slices == self.slices).cloned();
-        drop(run);
+        let output = run.output.as_ref().filter(|_| run.slices <= self.slices).cloned();
+        drop(guard);
         output.map_or(Progress::Paused(self), Progress::Done)
-    }
-}
-
-/// In a state hash, the rest of a paused job follows from the state that it started in.
-impl<T> serde::Serialize for Paused<T> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.slices.serialize(serializer)
     }
 }
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use cannery_pages::PageMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct WasmState {
     pub heap: Memory,
     pub stable: Memory,
@@ -13,15 +13,16 @@ pub struct WasmState {
     pub globals: Arc<[Global]>,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Memory {
+    #[serde(deserialize_with = "crate::Parts::memory")]
     pub pages: PageMap,
     /// A multiple of the Wasm page size. Everything beyond it is zero.
     pub bytes: u64,
 }
 
 /// Floats are kept as their bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Global {
     I32(i32),
     I64(i64),

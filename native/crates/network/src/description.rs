@@ -6,12 +6,12 @@ use serde_json::{Map, Value, json};
 
 use crate::Genesis;
 
-pub fn describe(state: &State, genesis: &Genesis) -> String {
+pub fn describe(state: &State, genesis: &Genesis) -> Value {
     let spec = state.spec();
     let awaited = |(canister, callees): (Principal, Vec<Principal>)| {
         (canister.to_text(), callees.iter().map(Principal::to_text).collect::<Value>())
     };
-    let description = json!({
+    json!({
         "id": spec.id.to_text(),
         "kind": spec.kind,
         "nodes": genesis.nodes,
@@ -22,6 +22,5 @@ pub fn describe(state: &State, genesis: &Genesis) -> String {
         "first_canister_id": spec.allocation_range().first().to_text(),
         "creation_fee": spec.fees.creation().0 as u64,
         "stopping": state.stopping().map(awaited).collect::<Map<_, _>>(),
-    });
-    description.to_string()
+    })
 }

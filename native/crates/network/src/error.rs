@@ -1,22 +1,15 @@
 //! What can go wrong in driving a network. A rejected call is an answer, and not among these.
 
-use std::path::PathBuf;
-
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Storage(#[from] cannery_storage::Error),
     #[error("{0}")]
     Misuse(String),
-    #[error(
-        "Replaying {} gave another result at height {height} than the one recorded, which came \
-         from engine version {recorded} (this is {}). Nothing was changed.",
-        path.display(),
-        cannery_engine::VERSION
-    )]
-    Diverged { path: PathBuf, height: u64, recorded: u32 },
-    #[error("A block could not be stored, so this network has stopped. Open its folder again.")]
-    Halted,
+    #[error("{0}. The network has stopped, with all that it has answered kept. Open it again.")]
+    Halted(String),
+    #[error("{0}")]
+    Unsaved(String),
     #[error(
         "The network is still busy after {rounds} rounds, so something keeps it going, such as a \
          canister that calls itself for ever. Use tick() or advance() to run it for a while."

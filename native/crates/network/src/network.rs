@@ -1,6 +1,5 @@
 //! A network in the caller's own process, on virtual time, which runs only when it is told to.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +8,7 @@ use cannery_protocol::{Blob, Ingress, MAX_INGRESS_TTL, MIB, Principal, Time};
 use cannery_subnet::{Event, Observer, Query, State};
 use parking_lot::Mutex;
 
+use crate::custody::Custody;
 use crate::description::describe;
 use crate::node::Node;
 use crate::trace::{Recorder, SharedTrace, Trace};
@@ -28,9 +28,10 @@ const INSTANT_ROUNDS: u64 = 100;
 type KeepGoing<'a> = &'a mut dyn FnMut() -> bool;
 
 pub struct Network {
-    node: Node,
-    /// Calls for the next block.
-    pool: Vec<(Ingress, SharedTrace)>,
+    pub(crate) node: Node,
+    pub(crate) custody: Option<Custody>,
+    /// The traces of the calls in the node's pool.
+    pooled: Vec<SharedTrace>,
     recorder: Recorder,
 }
 
@@ -43,8 +44,8 @@ pub struct UserCall {
 
 /// A moment that a network can be taken back to.
 pub struct Saved {
-    state: State,
-    pool: Vec<(Ingress, SharedTrace)>,
+    node: Node,
+    pooled: Vec<SharedTrace>,
     /// The traces that were still growing, and what they held.
     open: Vec<(Option<u64>, SharedTrace, Trace)>,
 }
@@ -54,17 +55,17 @@ fn new_trace() -> SharedTrace {
 }
 
 impl Network {
-    /// With a `state_dir` that holds a network already, that one goes on and `genesis` is unused.
-    pub fn new(genesis: Genesis, state_dir: Option<&Path>, engine: Engine) -> Result<Self, Error> {
-        let node = match state_dir {
-            Some(folder) => Node::open(folder, genesis, engine)?,
-            None => Node::in_memory(genesis, engine)?,
-        };
-        Ok(Self { node, pool: Vec::new(), recorder: Recorder::default() })
+    pub fn new(genesis: Genesis, engine: Engine) -> Result<Self, Error> {
+        Ok(Self::around(Node::new(genesis, engine)?, None))
+    }
+
+    pub(crate) fn around(node: Node, custody: Option<Custody>) -> Self {
+        let pooled = node.pool.iter().map(|_| new_trace()).collect();
+        Self { node, custody, pooled, recorder: Recorder::default() }
     }
 
     pub fn describe(&self) -> String {
-        describe(self.state(), &self.node.genesis)
+        describe(self.state(), &self.node.genesis).to_string()
     }
 
     pub fn state(&self) -> &State {
@@ -74,11 +75,11 @@ impl Network {
     /// Includes the calls that are submitted and in no block yet.
     pub fn state_hash(&self) -> [u8; 32] {
         let hash = self.state().hash();
-        let add = |hash, (ingress, _): &(Ingress, _)| {
+        let add = |hash, ingress: &Ingress| {
             blake3::keyed_hash(&hash, &postcard::to_stdvec(ingress).expect("it is plain data"))
                 .into()
         };
-        self.pool.iter().fold(hash, add)
+        self.node.pool.iter().fold(hash, add)
     }
 
     /// The prints since this was last called. The first call only starts collecting them.
@@ -111,7 +112,10 @@ impl Network {
         let trace = new_trace();
         let mut on_print = |text| self.recorder.note_print(receiver, &text);
         match self.node.state.admit(&ingress, &self.node.engine, &mut on_print) {
-            Ok(()) => self.pool.push((ingress, trace.clone())),
+            Ok(()) => {
+                self.node.pool.push(ingress);
+                self.pooled.push(trace.clone());
+            }
             Err(reject) => trace.lock().refuse(&ingress, reject),
         }
         Ok(trace)
@@ -139,6 +143,14 @@ impl Network {
 
     /// Runs rounds until the call is answered.
     pub fn wait(&mut self, trace: &SharedTrace, keep_going: KeepGoing) -> Result<(), Error> {
+        self.durably(|network| network.run_until_answered(trace, keep_going))
+    }
+
+    fn run_until_answered(
+        &mut self,
+        trace: &SharedTrace,
+        keep_going: KeepGoing,
+    ) -> Result<(), Error> {
         for round in 0..MAX_ROUNDS {
             if trace.lock().answer.is_some() {
                 return Ok(());
@@ -152,19 +164,25 @@ impl Network {
     }
 
     fn is_in_flight(&self, trace: &SharedTrace) -> bool {
-        let pooled = self.pool.iter().rev().map(|(_, trace)| trace);
+        let pooled = self.pooled.iter().rev();
         pooled.chain(self.recorder.open.values()).any(|other| Arc::ptr_eq(other, trace))
     }
 
     pub fn tick(&mut self, rounds: u64, keep_going: KeepGoing) -> Result<(), Error> {
-        (0..rounds).try_for_each(|round| {
-            check(round, keep_going)?;
-            self.round(self.state().time() + Duration::from_nanos(1))
+        self.durably(|network| {
+            (0..rounds).try_for_each(|round| {
+                check(round, keep_going)?;
+                network.round(network.state().time() + Duration::from_nanos(1))
+            })
         })
     }
 
     /// Runs rounds until no message is left and no timer is due. Heartbeats do not count.
     pub fn settle(&mut self, keep_going: KeepGoing) -> Result<(), Error> {
+        self.durably(|network| network.run_until_quiet(keep_going))
+    }
+
+    fn run_until_quiet(&mut self, keep_going: KeepGoing) -> Result<(), Error> {
         for round in 0..MAX_ROUNDS {
             let timer_is_due =
                 self.state().next_due().is_some_and(|due| due <= self.state().time());
@@ -179,6 +197,10 @@ impl Network {
     /// Moves the clock on. There is a round each second in which there is work, and one at the
     /// moment when anything falls due.
     pub fn advance(&mut self, duration: Duration, keep_going: KeepGoing) -> Result<(), Error> {
+        self.durably(|network| network.run_for(duration, keep_going))
+    }
+
+    fn run_for(&mut self, duration: Duration, keep_going: KeepGoing) -> Result<(), Error> {
         let end = self.state().time() + duration;
         if end == Time::NEVER {
             return Err(Error::Misuse("The IC's clock ends in the year 2554.".into()));
@@ -205,7 +227,7 @@ impl Network {
     }
 
     fn has_messages(&self) -> bool {
-        !self.pool.is_empty() || self.state().has_messages()
+        !self.node.pool.is_empty() || self.state().has_messages()
     }
 
     fn patient_round(&mut self, round: u64, keep_going: KeepGoing) -> Result<(), Error> {
@@ -215,41 +237,39 @@ impl Network {
     }
 
     fn round(&mut self, time: Time) -> Result<(), Error> {
-        let state = &self.node.state;
-        let register = |((ingress, trace), number)| {
-            self.recorder.open.insert(number, trace);
-            ingress
+        let Self { node, custody, pooled, recorder } = self;
+        recorder.open.extend((node.state.ingress_count()..).zip(pooled.drain(..)));
+        let block = node.state.next_block(time, std::mem::take(&mut node.pool));
+        match custody {
+            Some(custody) => custody.journal.commit(node, block, recorder)?,
+            None => node.execute(&block, recorder),
         };
-        let ingress = self.pool.drain(..).zip(state.ingress_count()..).map(register).collect();
-        self.node.commit(state.next_block(time, ingress), &mut self.recorder)?;
         self.recorder.tidy(&self.node.state);
         Ok(())
     }
 
     /// A copy that lives in memory. Calls in flight go on in both, but report only to this one.
     pub fn fork(&self) -> Self {
-        let pool = self.pool.iter().map(|(ingress, _)| (ingress.clone(), new_trace())).collect();
-        Self { node: self.node.fork(), pool, recorder: Recorder::default() }
+        Self::around(self.node.clone(), None)
     }
 
     pub fn save(&self) -> Result<Saved, Error> {
-        if self.node.is_stored() {
+        if self.custody.is_some() {
             return Err(Error::Misuse(
                 "A network with a state_dir cannot be rolled back, as its log cannot. Use fork()."
                     .into(),
             ));
         }
-        let pooled = self.pool.iter().map(|(_, trace)| (None, trace));
+        let pooled = self.pooled.iter().map(|trace| (None, trace));
         let running = self.recorder.open.iter().map(|(number, trace)| (Some(*number), trace));
         let copy =
             |(number, trace): (_, &SharedTrace)| (number, trace.clone(), trace.lock().clone());
         let open = pooled.chain(running).map(copy).collect();
-        Ok(Saved { state: self.state().clone(), pool: self.pool.clone(), open })
+        Ok(Saved { node: self.node.clone(), pooled: self.pooled.clone(), open })
     }
 
     pub fn restore(&mut self, saved: &Saved) {
-        self.node.state = saved.state.clone();
-        self.pool = saved.pool.clone();
+        (self.node, self.pooled) = (saved.node.clone(), saved.pooled.clone());
         self.recorder.open.clear();
         for (number, trace, then) in &saved.open {
             *trace.lock() = then.clone();

@@ -1,141 +1,128 @@
-//! A subnet's state, with the log that makes it durable.
+//! One subnet as a host holds it, and the forms in which it and its blocks are stored.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use cannery_engine::Engine;
-use cannery_storage::{self as storage, Lock, Log, Replay};
-use cannery_subnet::{Block, Event, Observer, Runtime, State};
+use cannery_engine::{Engine, Parts};
+use cannery_protocol::Ingress;
+use cannery_storage::{self as storage, About, Checkpoint, Contents, Hash, decode, encode};
+use cannery_subnet::{Block, Effort, Event, Observer, Runtime, State};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::genesis::{Genesis, Keys};
 
-const FORMAT: u32 = 1;
-
+/// A clone is a fork.
+#[derive(Clone)]
 pub struct Node {
     pub genesis: Arc<Genesis>,
     pub keys: Arc<Keys>,
     pub engine: Engine,
     pub state: State,
-    disk: Option<Disk>,
-}
-
-struct Disk {
-    /// `None` once a write has failed: the state is then ahead of the log.
-    log: Option<Log>,
-    _lock: Lock,
+    /// Calls for the next block.
+    pub pool: Vec<Ingress>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct GenesisFile {
-    format: u32,
-    #[serde(flatten)]
-    genesis: Genesis,
+struct StateFile<'a> {
+    genesis: Arc<Genesis>,
+    pool: Vec<Ingress>,
+    /// Encoded apart, since it takes the genesis to read it.
+    #[serde(with = "serde_bytes")]
+    state: &'a [u8],
 }
 
+/// An entry of the block log.
 #[derive(Serialize, Deserialize)]
-struct Record {
+pub struct Record {
     engine: u32,
-    block: Block,
-    outcome: [u8; 32],
+    pub block: Block,
+    outcome: Hash,
 }
 
 impl Node {
-    pub fn in_memory(genesis: Genesis, engine: Engine) -> Result<Self, Error> {
+    pub fn new(genesis: Genesis, engine: Engine) -> Result<Self, Error> {
         let (spec, keys) = genesis.unfold()?;
         let state = State::new(spec, genesis.time);
-        Ok(Self { genesis: Arc::new(genesis), keys, engine, state, disk: None })
+        Ok(Self { genesis: Arc::new(genesis), keys, engine, state, pool: Vec::new() })
     }
 
-    /// Opens the subnet stored under `state_dir`, or starts one there from `if_new`.
-    pub fn open(state_dir: &Path, if_new: Genesis, engine: Engine) -> Result<Self, Error> {
-        if_new.unfold()?;
-        let folder = state_dir.join("subnet-0");
-        let lock = Lock::take(&folder)?;
-        let (genesis_path, log_path) = (folder.join("genesis.json"), folder.join("blocks.log"));
-        if !genesis_path.exists() {
-            // Genesis is written last, so a log without it was never used, or has lost it.
-            if log_path.exists() && Replay::open(&log_path)?.next_record()?.is_some() {
-                return Err(storage::Error::damaged(&folder, "it has no genesis.json").into());
-            }
-            Replay::create(&log_path)?;
-            let file = GenesisFile { format: FORMAT, genesis: if_new };
-            let json = serde_json::to_vec_pretty(&file).expect("it is plain data");
-            storage::write_durably(&genesis_path, &json)?;
-        }
-        let mut node = Self::in_memory(read_genesis(&genesis_path)?, engine)?;
-        node.disk = Some(Disk { log: Some(node.replay(&log_path)?), _lock: lock });
-        Ok(node)
-    }
-
-    fn replay(&mut self, path: &Path) -> Result<Log, Error> {
-        let mut replay = Replay::open(path)?;
-        while let Some(bytes) = replay.next_record()? {
-            let Record { engine, block, outcome } = postcard::from_bytes(&bytes)
-                .map_err(|error| storage::Error::damaged(path, format!("a block: {error}")))?;
-            let follows = block.height > self.state.height() && block.time >= self.state.time();
-            if !follows || self.execute_and_digest(&block, &mut ()) != outcome {
-                return Err(Error::Diverged {
-                    path: path.into(),
-                    height: block.height,
-                    recorded: engine,
-                });
-            }
-        }
-        Ok(replay.finish()?)
-    }
-
-    pub fn is_stored(&self) -> bool {
-        self.disk.is_some()
-    }
-
-    pub fn fork(&self) -> Self {
-        Self {
-            genesis: self.genesis.clone(),
-            keys: self.keys.clone(),
-            engine: self.engine.clone(),
-            state: self.state.clone(),
-            disk: None,
+    pub fn pack(&self) -> Contents {
+        let Self { genesis, state, pool, .. } = self;
+        let file =
+            StateFile { genesis: genesis.clone(), pool: pool.clone(), state: &encode(state) };
+        Contents {
+            about: self.about(),
+            state: encode(&file),
+            memories: state.memories().map(|(_, memory)| memory.clone()).collect(),
+            modules: state.modules().map(|it| (Hash(it.hash), it.bytes.clone())).collect(),
         }
     }
 
-    /// Executes a block. What the observer learns must not be shown until this has returned `Ok`.
-    pub fn commit(&mut self, block: Block, observer: &mut dyn Observer) -> Result<(), Error> {
-        let Some(disk) = &mut self.disk else {
-            self.state.execute(&block, Runtime::new(&self.engine), observer);
-            return Ok(());
-        };
-        let mut log = disk.log.take().ok_or(Error::Halted)?;
-        let mut events = Vec::new();
-        let outcome = self.execute_and_digest(&block, &mut events);
-        let record = Record { engine: cannery_engine::VERSION, block, outcome };
-        log.append(&postcard::to_stdvec(&record).expect("it is plain data"))?;
-        self.disk.as_mut().expect("it was there above").log = Some(log);
-        events.into_iter().for_each(|event| observer.observe(event));
-        Ok(())
+    /// Modules are validated and compiled here like any others, whoever made the checkpoint.
+    pub fn unpack(checkpoint: &Checkpoint, engine: &Engine) -> storage::Result<Self> {
+        let Contents { state, memories, modules, .. } = checkpoint.load()?;
+        let path = &checkpoint.state_path();
+        let damaged =
+            |problem: String| storage::Error::damaged(path, problem.trim_end_matches('.'));
+        let StateFile { genesis, pool, state } = decode(&state, path)?;
+        let (spec, keys) = genesis.unfold().map_err(|error| damaged(error.to_string()))?;
+        let load = |(_, bytes)| engine.load(bytes).map_err(|error| damaged(error.to_string()));
+        let modules = modules.into_iter().map(load).collect::<Result<_, _>>()?;
+        let state = State::restore(spec, Parts::new(memories, modules), || decode(state, path))?;
+
+        let node = Self { genesis, keys, engine: engine.clone(), state, pool };
+        match node.agrees_with(checkpoint) {
+            true => Ok(node),
+            false => Err(damaged("it has another hash than the one in the manifest".into())),
+        }
     }
 
-    fn execute_and_digest(&mut self, block: &Block, observer: &mut dyn Observer) -> [u8; 32] {
+    fn about(&self) -> About {
+        About {
+            height: self.state.height(),
+            time_ns: self.state.time().0,
+            state_hash: Hash(self.state.hash()),
+            engine: cannery_engine::VERSION,
+        }
+    }
+
+    /// Another version's hash says nothing either way.
+    pub fn agrees_with(&self, checkpoint: &Checkpoint) -> bool {
+        checkpoint.about().engine != cannery_engine::VERSION || checkpoint.about() == self.about()
+    }
+
+    pub fn execute(&mut self, block: &Block, observer: &mut dyn Observer) -> Effort {
+        self.state.execute(block, Runtime::new(&self.engine), observer)
+    }
+
+    pub fn execute_for_log(
+        &mut self,
+        block: Block,
+        observer: &mut dyn Observer,
+    ) -> (Record, Effort) {
         let mut digest = Digest { hasher: blake3::Hasher::new(), next: observer };
         digest.hasher.update(&self.state.spec().root_key);
-        self.state.execute(block, Runtime::new(&self.engine), &mut digest);
-        digest.hasher.finalize().into()
+        let effort = self.execute(&block, &mut digest);
+        let outcome = Hash(digest.hasher.finalize().into());
+        (Record { engine: cannery_engine::VERSION, block, outcome }, effort)
     }
-}
 
-fn read_genesis(path: &Path) -> Result<Genesis, storage::Error> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: u32,
-    }
-    let json = std::fs::read(path).map_err(storage::Error::io(path))?;
-    let damaged = |error: serde_json::Error| storage::Error::damaged(path, error.to_string());
-    match serde_json::from_slice(&json).map_err(damaged)? {
-        Versioned { format: found } if found > FORMAT => {
-            Err(storage::Error::TooNew { path: path.into(), found, supported: FORMAT })
+    /// Executes a block of the log at `path` again, and checks that it comes out as it did.
+    pub fn replay(&mut self, record: Record, path: &Path) -> storage::Result<()> {
+        let Record { engine, block, outcome } = record;
+        let height = block.height;
+        let follows = height > self.state.height() && block.time >= self.state.time();
+        self.pool.clear();
+        if follows && self.execute_for_log(block, &mut ()).0.outcome == outcome {
+            return Ok(());
         }
-        _ => Ok(serde_json::from_slice::<GenesisFile>(&json).map_err(damaged)?.genesis),
+        let how = format!(
+            "the block at height {height} came out differently under engine version {engine} (this \
+             is {})",
+            cannery_engine::VERSION
+        );
+        Err(storage::Error::Diverged { path: path.into(), how })
     }
 }
 

@@ -1,68 +1,59 @@
 //! A sparse memory that is copied in constant time.
 //!
-//! Pages hang off a radix tree whose nodes are shared between copies. A write copies the path to
-//! its page, so two versions can be compared by looking only at where their pointers differ.
+//! A [`PageMap`] is a persistent delta in memory over the layers that the last checkpoint stored.
+//! This crate only reads those. Which files there are, and when they merge, is for `storage`.
+
+mod delta;
+mod digest;
+mod layer;
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+
+use itertools::{Either, Itertools};
+
+use self::delta::{Delta, Leaf};
+pub use self::digest::Digest;
+pub use self::layer::{Base, Layer, PageFile, Run};
 
 pub const PAGE_SIZE: usize = 4096;
 pub type Page = [u8; PAGE_SIZE];
 
 static ZERO_PAGE: Page = [0; PAGE_SIZE];
 
-const FANOUT_BITS: u32 = 4;
-const FANOUT: usize = 1 << FANOUT_BITS;
-/// Enough levels for 1 TiB.
-const MAX_HEIGHT: u32 = 7;
-
 /// A memory in which every page that was never written is zero.
 #[derive(Clone, Default)]
 pub struct PageMap {
-    root: Option<Arc<Node>>,
-    /// Levels of branches above the pages.
-    height: u32,
+    base: Option<Arc<Base>>,
+    delta: Delta,
 }
 
-struct Node {
-    content: Content,
-    /// `None` inside stands for all zeros.
-    digest: OnceLock<Option<blake3::Hash>>,
+/// Consecutive pages of a memory.
+pub struct Extent<'a> {
+    pub first: u64,
+    pub pages: &'a [Page],
+    /// The file that holds them and their offset in it, for whoever would rather map than copy.
+    pub origin: Option<(BorrowedFd<'a>, u64)>,
 }
 
-#[derive(Clone)]
-enum Content {
-    Page(Box<Page>),
-    Branch([Option<Arc<Node>>; FANOUT]),
+/// Where the content of a page is to be had.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Zeros,
+    /// The digest is the same only for the same content at the same index.
+    Memory(&'a Page, Digest),
+    File(&'a dyn PageFile, u32),
 }
 
 impl PageMap {
     pub fn page(&self, index: u64) -> &Page {
-        if index >= capacity(self.height) {
-            return &ZERO_PAGE;
-        }
-        let mut node = self.root.as_deref();
-        for level in (0..self.height).rev() {
-            node = node.and_then(|branch| branch.child(slot(index, level)));
-        }
-        node.map_or(&ZERO_PAGE, Node::page)
+        self.delta.get(index).unwrap_or_else(|| stored_page(&self.base, index))
     }
 
     pub fn page_mut(&mut self, index: u64) -> &mut Page {
-        assert!(index < capacity(MAX_HEIGHT), "page {index} is beyond any memory");
-        while index >= capacity(self.height) {
-            self.raise();
-        }
-        let mut link = &mut self.root;
-        for level in (0..self.height).rev() {
-            let Content::Branch(children) = unshare(link, empty_branch) else { unreachable!() };
-            link = &mut children[slot(index, level)];
-        }
-        match unshare(link, || Content::Page(Box::new(ZERO_PAGE))) {
-            Content::Page(page) => page,
-            Content::Branch(_) => unreachable!(),
-        }
+        self.delta.get_mut(index, || stored_page(&self.base, index))
     }
 
     pub fn read(&self, offset: u64, buffer: &mut [u8]) {
@@ -81,42 +72,106 @@ impl PageMap {
         }
     }
 
-    /// Visits each page of `self` that `other` does not share. The work follows their number.
-    pub fn for_each_change_from(&self, other: &Self, mut visit: impl FnMut(u64, &Page)) {
-        let height = self.height.max(other.height);
-        if self.height == other.height {
-            diff(self.root.as_deref(), other.root.as_deref(), height, 0, &mut visit);
-        } else {
-            self.raised_to(height).for_each_change_from(&other.raised_to(height), visit);
+    /// Visits what must be written, in this order, over a copy of `other` to make it one of `self`.
+    /// The work follows what the two do not share.
+    pub fn for_each_change_from(&self, other: &Self, mut visit: impl FnMut(Extent)) {
+        let pairs = self.layers().iter().zip(other.layers());
+        let shared = pairs.take_while(|(ours, theirs)| Arc::ptr_eq(ours, theirs)).count();
+        let (ours, theirs) = (&self.layers()[shared..], &other.layers()[shared..]);
+        if ours.is_empty() && theirs.is_empty() {
+            return self.delta.for_each_change_from(&other.delta, &mut |index, leaf| {
+                let page = leaf.map_or_else(|| stored_page(&self.base, index), |leaf| &leaf.page);
+                visit(Extent::page(index, page));
+            });
+        }
+        let stored = theirs.iter().flat_map(|layer| layer.pages()).map(|(index, _)| index);
+        for index in stored.chain(other.delta.leaves().into_iter().map(|(index, _)| index)) {
+            if !ours.iter().any(|layer| layer.holds(index)) {
+                visit(Extent::page(index, self.page(index)));
+            }
+        }
+        ours.iter().for_each(|layer| layer.for_each_extent(&mut visit));
+        for (index, leaf) in self.delta.leaves() {
+            visit(Extent::page(index, &leaf.page));
         }
     }
 
     /// A hash of the content alone. Only what changed since the last one is hashed again.
-    pub fn digest(&self) -> [u8; 32] {
-        let root = self.raised_to(MAX_HEIGHT).root;
-        root.and_then(|node| node.digest()).map_or([0; 32], Into::into)
+    pub fn digest(&self) -> Digest {
+        let beneath = |index| match self.locate(index) {
+            Some((file, slot)) => Digest::of(index, &file.pages(slot, 1)[0]),
+            None => Digest::ZERO,
+        };
+        self.base.as_ref().map_or(Digest::ZERO, |base| base.digest) + self.delta.change(&beneath)
     }
 
-    fn raise(&mut self) {
-        if let Some(old) = self.root.take() {
-            let Content::Branch(children) = unshare(&mut self.root, empty_branch) else {
-                unreachable!()
-            };
-            children[0] = Some(old);
-        }
-        self.height += 1;
-    }
-
-    fn raised_to(&self, height: u32) -> Self {
-        let mut raised = self.clone();
-        while raised.height < height {
-            raised.raise();
-        }
-        raised
+    fn locate(&self, index: u64) -> Option<(&dyn PageFile, u32)> {
+        self.base.as_ref()?.locate(index)
     }
 }
 
-/// In a state hash, a memory stands as its digest.
+/// What it takes to store a memory, and to go on from what was stored.
+impl PageMap {
+    pub fn layers(&self) -> &[Arc<Layer>] {
+        self.base.as_ref().map_or(&[], |base| &base.layers)
+    }
+
+    /// Whether its layers hold all of it.
+    pub fn is_stored(&self) -> bool {
+        self.delta.is_empty()
+    }
+
+    /// How many pages are not zero.
+    pub fn page_count(&self) -> u64 {
+        let stored = self.base.as_ref().map_or(0, |base| base.pages);
+        self.delta.leaves().into_iter().fold(stored, |count, (index, leaf)| {
+            count + u64::from(leaf.page != ZERO_PAGE) - u64::from(self.locate(index).is_some())
+        })
+    }
+
+    /// In order, the pages that lie above the first `kept` layers, as one new layer would hold them.
+    pub fn pages_above(&self, kept: usize) -> impl Iterator<Item = (u64, Source<'_>)> {
+        let written =
+            self.delta.leaves().into_iter().map(|(index, leaf)| match leaf.digest(index) {
+                Digest::ZERO => (index, Source::Zeros),
+                digest => (index, Source::Memory(&leaf.page, digest)),
+            });
+        let stored = self.layers()[kept..].iter().rev().map(|layer| {
+            let source = |slot| Source::File(&*layer.file, slot);
+            layer.pages().map(move |(index, slot)| (index, slot.map_or(Source::Zeros, source)))
+        });
+        let newest_first = [Either::Left(written)].into_iter().chain(stored.map(Either::Right));
+        newest_first
+            .enumerate()
+            .map(|(age, pages)| pages.map(move |(index, source)| (index, age, source)))
+            .kmerge_by(|a, b| (a.0, a.1) < (b.0, b.1))
+            .dedup_by(|a, b| a.0 == b.0)
+            .map(|(index, _, source)| (index, source))
+    }
+
+    /// Moves onto `stored`, which has the content of `earlier`, and so lets go of the pages that
+    /// were written before then. It does nothing unless this shares its base with `earlier`.
+    pub fn rebase(&mut self, earlier: &Self, stored: &Self) {
+        if self.base.as_ref().map(Arc::as_ptr) != earlier.base.as_ref().map(Arc::as_ptr) {
+            return;
+        }
+        let mut rebased = stored.clone();
+        self.delta.for_each_change_from(&earlier.delta, &mut |index, leaf| {
+            let beneath = || Leaf::new(stored_page(&self.base, index));
+            rebased.delta.insert(index, leaf.map_or_else(beneath, Arc::clone));
+        });
+        *self = rebased;
+    }
+}
+
+impl From<Base> for PageMap {
+    fn from(base: Base) -> Self {
+        let base = (!base.layers.is_empty()).then(|| Arc::new(base));
+        Self { base, delta: Delta::default() }
+    }
+}
+
+/// In a state's hash and in its file, a memory stands as its digest.
 impl serde::Serialize for PageMap {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.digest().serialize(serializer)
@@ -125,87 +180,19 @@ impl serde::Serialize for PageMap {
 
 impl fmt::Debug for PageMap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "PageMap({})", blake3::Hash::from(self.digest()))
+        write!(f, "PageMap({:x?})", self.digest())
     }
 }
 
-impl Node {
-    fn new(content: Content) -> Self {
-        Self { content, digest: OnceLock::new() }
-    }
-
-    fn child(&self, slot: usize) -> Option<&Self> {
-        match &self.content {
-            Content::Branch(children) => children[slot].as_deref(),
-            Content::Page(_) => unreachable!("pages lie at level 0 only"),
-        }
-    }
-
-    fn page(&self) -> &Page {
-        match &self.content {
-            Content::Page(page) => page,
-            Content::Branch(_) => unreachable!("level 0 holds pages only"),
-        }
-    }
-
-    fn digest(&self) -> Option<blake3::Hash> {
-        *self.digest.get_or_init(|| match &self.content {
-            Content::Page(page) => (**page != ZERO_PAGE).then(|| blake3::hash(&page[..])),
-            Content::Branch(children) => {
-                let mut hasher = blake3::Hasher::new();
-                for (slot, child) in (0u8..).zip(children) {
-                    if let Some(digest) = child.as_ref().and_then(|child| child.digest()) {
-                        hasher.update(&[slot]).update(digest.as_bytes());
-                    }
-                }
-                (hasher.count() > 0).then(|| hasher.finalize())
-            }
-        })
+impl<'a> Extent<'a> {
+    fn page(index: u64, page: &'a Page) -> Self {
+        Self { first: index, pages: std::slice::from_ref(page), origin: None }
     }
 }
 
-impl Clone for Node {
-    fn clone(&self) -> Self {
-        Self::new(self.content.clone())
-    }
-}
-
-fn empty_branch() -> Content {
-    Content::Branch(Default::default())
-}
-
-/// The content behind `link`, made or copied so that nothing else sees a change to it.
-fn unshare(link: &mut Option<Arc<Node>>, empty: impl FnOnce() -> Content) -> &mut Content {
-    let node = Arc::make_mut(link.get_or_insert_with(|| Arc::new(Node::new(empty()))));
-    node.digest.take();
-    &mut node.content
-}
-
-fn diff(
-    new: Option<&Node>,
-    old: Option<&Node>,
-    level: u32,
-    prefix: u64,
-    visit: &mut impl FnMut(u64, &Page),
-) {
-    if new.map(std::ptr::from_ref) == old.map(std::ptr::from_ref) {
-        return;
-    }
-    if level == 0 {
-        return visit(prefix, new.map_or(&ZERO_PAGE, Node::page));
-    }
-    for slot in 0..FANOUT {
-        let [new, old] = [new, old].map(|node| node.and_then(|branch| branch.child(slot)));
-        diff(new, old, level - 1, prefix << FANOUT_BITS | slot as u64, visit);
-    }
-}
-
-fn capacity(height: u32) -> u64 {
-    1 << (FANOUT_BITS * height)
-}
-
-fn slot(index: u64, level: u32) -> usize {
-    (index >> (FANOUT_BITS * level)) as usize % FANOUT
+fn stored_page(base: &Option<Arc<Base>>, index: u64) -> &Page {
+    let place = base.as_ref().and_then(|base| base.locate(index));
+    place.map_or(&ZERO_PAGE, |(file, slot)| &file.pages(slot, 1)[0])
 }
 
 /// Cuts a run of bytes at page boundaries: each page, the part of it, and the part of the run.

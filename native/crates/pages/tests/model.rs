@@ -1,6 +1,6 @@
 //! A `PageMap` behaves as a plain array of bytes, through writes and copies.
 
-use cannery_pages::{PAGE_SIZE, PageMap};
+use cannery_pages::{Extent, PAGE_SIZE, PageMap};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -38,8 +38,8 @@ proptest! {
             prop_assert_eq!(map.digest() == last.digest(), model == last_model);
 
             let mut patched = last_model.clone();
-            map.for_each_change_from(last, |index, page| {
-                patched[index as usize * PAGE_SIZE..][..PAGE_SIZE].copy_from_slice(page);
+            map.for_each_change_from(last, |Extent { first, pages, .. }| {
+                patched.as_chunks_mut().0[first as usize..][..pages.len()].copy_from_slice(pages);
             });
             prop_assert!(patched == *model);
         }
@@ -64,6 +64,6 @@ fn a_comparison_visits_only_what_changed() {
     let mut new = old.clone();
     new.write(5 * PAGE_SIZE as u64 - 1, &[2, 2]);
     let mut visited = Vec::new();
-    new.for_each_change_from(&old, |index, _| visited.push(index));
+    new.for_each_change_from(&old, |extent| visited.push(extent.first));
     assert_eq!(visited, [4, 5]);
 }

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cannery_network::Error;
 use cannery_protocol::Principal;
+use cannery_storage::catch_damage;
 use pyo3::prelude::*;
 
 pyo3::import_exception!(cannery_emulator.errors, CanneryError);
@@ -25,10 +26,12 @@ pub fn record_panics() {
     }));
 }
 
-/// Runs `work`, turning a panic into a `CanneryError`.
+/// Runs `work`, turning a panic, or damage to stored pages, into a `CanneryError`.
 pub fn guard<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
     let was_guarded = GUARDED.replace(true);
-    let result = catch_unwind(AssertUnwindSafe(work));
+    let result = catch_unwind(AssertUnwindSafe(|| {
+        catch_damage(work).unwrap_or_else(|damage| Err(from_network(damage.into())))
+    }));
     GUARDED.set(was_guarded);
     result.unwrap_or_else(|_| {
         let what = LAST_PANIC.take().unwrap_or_else(|| "a worker thread panicked".into());
@@ -40,7 +43,9 @@ pub fn guard<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
 
 pub fn from_network(error: Error) -> PyErr {
     match error {
-        Error::Misuse(text) => UsageError::new_err(text),
+        Error::Misuse(text) | Error::Storage(cannery_storage::Error::Misuse(text)) => {
+            UsageError::new_err(text)
+        }
         other => CanneryError::new_err(other.to_string()),
     }
 }

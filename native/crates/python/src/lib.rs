@@ -4,6 +4,7 @@
 mod agent;
 mod candid;
 mod errors;
+mod folder;
 mod identity;
 mod modules;
 mod network;
@@ -17,6 +18,8 @@ mod _native {
     use crate::agent::{Agent, effective_canister};
     #[pymodule_export]
     use crate::candid::{Interface, Signature, format_untyped, parse_untyped};
+    #[pymodule_export]
+    use crate::folder::Folder;
     #[pymodule_export]
     use crate::identity::Identity;
     #[pymodule_export]

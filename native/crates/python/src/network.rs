@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use cannery_network::{self as core, Error, Genesis, SharedTrace, UserCall};
 use cannery_protocol::Answer;
+use cannery_storage::Disk;
 use cannery_subnet::Canister;
 use parking_lot::Mutex;
 use pyo3::IntoPyObjectExt;
@@ -25,8 +26,14 @@ pub struct Call(SharedTrace);
 #[pyclass(frozen, module = "cannery_emulator._native")]
 pub struct Saved(core::Saved);
 
-pub fn genesis(json: &str) -> PyResult<Genesis> {
+pub fn parse_genesis(json: &str) -> PyResult<Genesis> {
     serde_json::from_str(json).map_err(|error| UsageError::new_err(error.to_string()))
+}
+
+impl From<core::Network> for Network {
+    fn from(network: core::Network) -> Self {
+        Self(Mutex::new(Some(network)))
+    }
 }
 
 impl Network {
@@ -71,14 +78,36 @@ fn user_call(sender: &[u8], receiver: &[u8], method: &str, arg: &[u8]) -> PyResu
 #[pymethods]
 impl Network {
     #[new]
-    fn new(py: Python, if_new: &str, state_dir: Option<PathBuf>, cache: PathBuf) -> PyResult<Self> {
-        let if_new = genesis(if_new)?;
-        let open = || core::Network::new(if_new, state_dir.as_deref(), engine(&cache));
-        py.detach(|| guard(|| Ok(Self(Mutex::new(Some(open().map_err(from_network)?))))))
+    fn new(genesis: &str, cache: PathBuf) -> PyResult<Self> {
+        let genesis = parse_genesis(genesis)?;
+        guard(|| core::Network::new(genesis, engine(&cache)).map(Self::from).map_err(from_network))
     }
 
-    fn close(&self, py: Python) {
-        py.detach(|| self.0.lock().take());
+    #[staticmethod]
+    fn from_checkpoint(py: Python, path: PathBuf, cache: PathBuf) -> PyResult<(Self, String)> {
+        let read = || core::Network::from_checkpoint(&path, &engine(&cache)).map_err(from_network);
+        py.detach(|| guard(read)).map(|(network, notes)| (network.into(), notes))
+    }
+
+    fn store_in(&self, py: Python, state_dir: PathBuf) -> PyResult<Self> {
+        self.with(py, |network, _| network.store_in(Disk::default(), &state_dir).map(Self::from))
+    }
+
+    fn checkpoint(&self, py: Python, name: Option<&str>, notes: &str) -> PyResult<Self> {
+        self.with(py, |network, _| network.checkpoint(name, notes).map(|()| network.fork().into()))
+    }
+
+    fn export(&self, py: Python, path: PathBuf, notes: &str) -> PyResult<()> {
+        self.with(py, |network, _| network.export(&path, notes))
+    }
+
+    fn take_notices(&self, py: Python) -> PyResult<Vec<String>> {
+        self.with(py, |network, _| Ok(network.take_notices()))
+    }
+
+    fn close(&self, py: Python) -> PyResult<Vec<String>> {
+        let close = || self.0.lock().take().map_or(Ok(Vec::new()), core::Network::close);
+        py.detach(|| guard(|| close().map_err(from_network)))
     }
 
     fn describe(&self, py: Python) -> PyResult<String> {
@@ -154,7 +183,7 @@ impl Network {
     }
 
     fn fork(&self, py: Python) -> PyResult<Self> {
-        self.with(py, |network, _| Ok(Self(Mutex::new(Some(network.fork())))))
+        self.with(py, |network, _| Ok(network.fork().into()))
     }
 
     fn save(&self, py: Python) -> PyResult<Saved> {

@@ -1,68 +1,34 @@
-//! What a subnet keeps on disk. `docs/storage.md` describes the formats.
+//! What a network keeps on disk. `docs/storage.md` describes the folders and the formats.
+//!
+//! A [`Home`] is a network's folder, and a [`Store`] is one subnet's part of it: [`Checkpoint`]s
+//! and the log of what came after each. A [`Cut`] is one checkpoint of every subnet. To this crate
+//! a state and a record are bytes; only memories and modules does it know by what they are.
 
+mod archive;
+mod checkpoint;
+mod cut;
+mod disk;
+mod error;
+mod format;
+mod history;
+mod home;
 mod log;
+mod manifest;
+mod merge;
+mod overlay;
+mod store;
+mod sync;
+mod tip;
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-
-pub use log::{Log, Replay};
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("{}: {source}", path.display())]
-    Io { path: PathBuf, source: io::Error },
-    #[error("{} is in use by another network.", .0.display())]
-    Locked(PathBuf),
-    #[error("{} is damaged: {problem}. Nothing was changed.", path.display())]
-    Damaged { path: PathBuf, problem: String },
-    #[error(
-        "{} has format version {found}, and this Cannery reads up to {supported}. Upgrade Cannery.",
-        path.display()
-    )]
-    TooNew { path: PathBuf, found: u32, supported: u32 },
-}
-
-impl Error {
-    pub fn io(path: &Path) -> impl Fn(io::Error) -> Self {
-        move |source| Self::Io { path: path.into(), source }
-    }
-
-    pub fn damaged(path: &Path, problem: impl Into<String>) -> Self {
-        Self::Damaged { path: path.into(), problem: problem.into() }
-    }
-}
-
-/// Makes a file that only its owner can read. After a crash it is there whole, or not at all.
-pub fn write_durably(path: &Path, content: &[u8]) -> Result<(), Error> {
-    let folder = path.parent().expect("a file is in a folder");
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(content)?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        File::open(folder)?.sync_all()
-    };
-    write().map_err(Error::io(path))
-}
-
-/// Keeps other networks out of a folder for as long as it lives.
-pub struct Lock {
-    _file: File,
-}
-
-impl Lock {
-    /// Makes the folder if there is none.
-    pub fn take(folder: &Path) -> Result<Self, Error> {
-        let open = || {
-            fs::create_dir_all(folder)?;
-            File::open(folder)
-        };
-        let file = open().map_err(Error::io(folder))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Self { _file: file }),
-            Err(fs::TryLockError::WouldBlock) => Err(Error::Locked(folder.into())),
-            Err(fs::TryLockError::Error(error)) => Err(Error::io(folder)(error)),
-        }
-    }
-}
+pub use archive::{Archive, export};
+pub use checkpoint::{Checkpoint, Contents};
+pub use cut::Cut;
+pub use disk::{Disk, Lock, Operation, Scratch};
+pub use error::{Error, Result, catch_damage};
+pub use format::{decode, encode};
+pub use history::{History, Replay};
+pub use home::Home;
+pub use manifest::{About, Hash};
+pub use store::{Recovered, Store, Writer};
+pub use sync::{Source, Transfer, sync};
+pub use tip::{Written, write_checkpoint};

@@ -2,19 +2,34 @@
 
 use cannery_protocol::{Principal, SubnetSpec, Time};
 use imbl::OrdSet;
+use serde::{Deserialize, Serialize};
 
 use crate::canister::{Canister, Status};
 
 /// What the agenda says of one canister. The default is to say nothing.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Option<Time>", into = "Option<Time>")]
 pub struct Listing {
     ready: bool,
     heartbeat: bool,
     can_stop: bool,
     timer: Option<Time>,
     timeout: Option<Time>,
+    /// The one part that does not follow from the canister, and so the one that is stored.
     rent_check: Option<Time>,
     usage: Usage,
+}
+
+impl From<Listing> for Option<Time> {
+    fn from(listing: Listing) -> Self {
+        listing.rent_check
+    }
+}
+
+impl From<Option<Time>> for Listing {
+    fn from(rent_check: Option<Time>) -> Self {
+        Self { rent_check, ..Self::default() }
+    }
 }
 
 /// Shares of the subnet's capacity.
@@ -92,6 +107,12 @@ impl Agenda {
             },
         };
         self.replace(canister.id, std::mem::replace(&mut canister.listing, listing), listing);
+    }
+
+    /// Takes up a canister that was read from a checkpoint.
+    pub fn relist(&mut self, canister: &mut Canister, spec: &SubnetSpec, rent_collected_at: Time) {
+        self.replace(canister.id, Listing::default(), canister.listing);
+        self.list(canister, spec, rent_collected_at);
     }
 
     pub fn unlist(&mut self, canister: &Canister) {

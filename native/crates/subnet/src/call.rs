@@ -6,9 +6,9 @@ use cannery_engine::MessageView;
 use cannery_protocol::{
     Blob, Cause, Cycles, Ingress, Principal, Request, RequestId, SenderInfo, Time,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Call {
     pub origin: Origin,
     pub method: Arc<str>,
@@ -19,7 +19,7 @@ pub struct Call {
 }
 
 /// Who is waiting for the answer, and how it reaches them.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Origin {
     pub cause: Cause,
     pub caller: Principal,
@@ -27,7 +27,7 @@ pub struct Origin {
     pub route: Route,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Route {
     User {
         request_id: Option<RequestId>,

@@ -2,12 +2,12 @@
 
 use cannery_protocol::{Answer, MAX_INGRESS_TTL, Principal, RequestId, Time};
 use imbl::{OrdMap, OrdSet};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Beyond this the oldest answers are dropped, and only the fact that they were given is kept.
 const MAX_ANSWER_BYTES: usize = 4 << 30;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum IngressStatus {
     Received,
     Processing,
@@ -29,7 +29,7 @@ impl IngressStatus {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct IngressRecord {
     pub sender: Principal,
     pub receiver: Principal,
@@ -39,7 +39,7 @@ pub struct IngressRecord {
     pub(crate) expiry: Time,
 }
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct IngressHistory {
     pub records: OrdMap<RequestId, IngressRecord>,
     to_forget: OrdSet<(Time, RequestId)>,

@@ -21,6 +21,7 @@ mod routing;
 mod scheduler;
 mod scope;
 mod state;
+mod stored;
 
 pub use canister::Canister;
 pub use event::{Event, Observer};
@@ -29,5 +30,6 @@ pub use ingress::effective_canister;
 pub use management::service as management_service;
 pub use policy::{Fate, Mainnet, Policy};
 pub use query::{Interrupted, Query};
-pub use round::{Block, Runtime};
+pub use round::{Block, Effort, Runtime};
 pub use state::State;
+pub use stored::MemoryId;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use cannery_protocol::{CORES, Principal};
 use imbl::OrdMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 const PERCENT: i64 = 1_000_000;
 /// One core for one round.
@@ -13,7 +13,7 @@ const TURN: i64 = 100 * PERCENT;
 const BOUNDS: (i64, i64) = (-20 * TURN, 5 * TURN);
 
 /// Only credits that are not zero.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Priorities(OrdMap<Principal, i64>);
 
 /// A canister that wanted to run in a round.

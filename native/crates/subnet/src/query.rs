@@ -251,11 +251,12 @@ impl Tree<'_> {
             budget: Budget::new(spec.limits.query.min(self.instructions_left), BREATH),
             room: self.state.room(1),
         };
-        let mut progress = Progress::start(frame.code.run(self.engine, entry, invocation));
+        let job = || frame.code.run(self.engine, entry, invocation.clone());
+        let mut progress = Progress::start(job());
         let mut outcome = loop {
             match progress {
                 Progress::Done(outcome) => break outcome,
-                Progress::Paused(paused) if (self.keep_going)() => progress = paused.resume(),
+                Progress::Paused(paused) if (self.keep_going)() => progress = paused.resume(job),
                 Progress::Paused(_) => return Err(Abort::Interrupted),
             }
         };

@@ -25,6 +25,12 @@ pub struct Block {
     pub ingress: Vec<Ingress>,
 }
 
+/// What a round took.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Effort {
+    pub written_bytes: u64,
+}
+
 /// What executes a round. Only the policy has any bearing on the result.
 #[derive(Clone, Copy)]
 pub struct Runtime<'a> {
@@ -54,7 +60,12 @@ impl State {
         due.into_iter().chain(self.has_heartbeats().then_some(next_second)).min()
     }
 
-    pub fn execute(&mut self, block: &Block, runtime: Runtime, observer: &mut dyn Observer) {
+    pub fn execute(
+        &mut self,
+        block: &Block,
+        runtime: Runtime,
+        observer: &mut dyn Observer,
+    ) -> Effort {
         assert!(block.height > self.height && block.time >= self.time, "blocks go forwards");
         let previous = std::mem::replace(&mut self.height, block.height);
         self.time = block.time;
@@ -71,6 +82,7 @@ impl State {
             self.run_scheduler(runtime, scope);
             self.finish_stopping(scope);
         }
+        let effort = Effort { written_bytes: scope.heap_delta };
         self.pass_heights(block.height - 1, block.height, scope);
         self.build_stream(scope);
         self.shed_best_effort_messages(scope);
@@ -81,6 +93,7 @@ impl State {
         }
         self.history.prune(self.time);
         scope.report(observer);
+        effort
     }
 
     /// Does what mainnet does at fixed heights, for those after `from` up to and including `to`.

@@ -9,7 +9,7 @@ use cannery_protocol::{
     Cycles, MANAGEMENT, Message, Principal, RequestId, SUBNET_MEMORY, SubnetSpec, Time,
 };
 use imbl::OrdMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::agenda::Agenda;
 use crate::canister::Canister;
@@ -20,9 +20,9 @@ use crate::scope::Scope;
 
 const MAX_CALLBACKS: u64 = 1_000_000;
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct State {
-    #[serde(skip)]
+    #[serde(skip, default = "crate::stored::spec")]
     pub(crate) spec: Arc<SubnetSpec>,
     pub(crate) height: u64,
     pub(crate) time: Time,

@@ -148,7 +148,7 @@ impl Module {
     }
 }
 
-/// In a state hash, a module stands as its own hash.
+/// In a state's hash and in its file, a module stands as its own hash.
 impl serde::Serialize for Module {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.hash.serialize(serializer)

@@ -43,7 +43,11 @@ impl Replica {
         let state = self.state();
         match endpoint {
             Status => return Ok((200, status(&state))),
-            Describe => return Ok((200, describe(&state, &self.genesis).into_bytes())),
+            Describe => return Ok((200, self.describe(&state))),
+            Checkpoint => {
+                self.order_checkpoint(waiter.take().expect("nobody has answered"));
+                return Ok((202, Vec::new()));
+            }
             Costs => return self.costs(name),
             _ => {}
         }
@@ -125,6 +129,12 @@ impl Replica {
         trace.answer = None;
         self.traces.lock().put(envelope.id, Arc::new(Mutex::new(trace)));
         self.keys.node.sign_answer(envelope.id, answer.expect("nothing interrupts it"), host_time())
+    }
+
+    fn describe(&self, state: &State) -> Vec<u8> {
+        let mut description = describe(state, &self.genesis);
+        description["notices"] = self.notices().into();
+        description.to_string().into_bytes()
     }
 
     fn costs(&self, request_id: &[u8]) -> Response {

@@ -43,6 +43,7 @@ pub enum Endpoint {
     SubnetReadState,
     Costs,
     Describe,
+    Checkpoint,
 }
 
 impl Endpoint {
@@ -59,6 +60,7 @@ impl Endpoint {
             SubnetReadState,
             Costs,
             Describe,
+            Checkpoint,
         ];
         all.get(usize::from(code)).copied()
     }

@@ -16,17 +16,18 @@ use std::time::{Duration, Instant};
 use cannery_certify::Refusal;
 use cannery_engine::Engine;
 use cannery_storage::Error::Locked;
+use cannery_storage::{Disk, catch_damage};
 use parking_lot::Mutex;
 
 use self::frames::Frame;
 use self::replica::Replica;
-use crate::node::Node;
-use crate::{Error, Genesis};
+use crate::Error;
+use crate::journal::Journal;
 
 /// Threads for verifying, querying and signing. Mainnet gives queries four.
 const WORKERS: usize = 8;
-/// A subnet process whose supervisor was killed holds its folder until its round ends.
-const HANDOVER: Duration = Duration::from_secs(10);
+/// A subnet process whose supervisor was killed holds its folder until it has checkpointed.
+const HANDOVER: Duration = Duration::from_secs(60);
 
 /// The way back to the one who asked.
 #[derive(Clone)]
@@ -43,24 +44,19 @@ impl Responder {
     }
 }
 
-/// Serves the subnet in `state_dir` until the gateway hangs up, or a block cannot be stored.
-pub fn serve(
-    state_dir: &Path,
-    if_new: Genesis,
-    engine: Engine,
-    gateway: UnixStream,
-) -> Result<(), Error> {
+/// Serves the subnet in `folder` until the gateway hangs up, or a block cannot be stored.
+pub fn serve(folder: &Path, engine: Engine, gateway: UnixStream) -> Result<(), Error> {
     let deadline = Instant::now() + HANDOVER;
-    let node = loop {
-        match Node::open(state_dir, if_new.clone(), engine.clone()) {
+    let (journal, node) = loop {
+        match Journal::open(&Disk::default(), folder, &engine) {
             Err(Error::Storage(Locked(_))) if Instant::now() < deadline => {
-                thread::sleep(HANDOVER / 200);
+                thread::sleep(Duration::from_millis(20));
             }
             opened => break opened?,
         }
     };
-    let replica = Arc::new(Replica::new(&node));
-    let reader = gateway.try_clone().map_err(cannery_storage::Error::io(state_dir))?;
+    let replica = Arc::new(Replica::new(&node, &journal));
+    let reader = gateway.try_clone().map_err(cannery_storage::Error::io(folder))?;
     let gateway = Arc::new(Mutex::new(gateway));
 
     let (jobs, queue) = mpsc::channel::<Frame>();
@@ -70,8 +66,14 @@ pub fn serve(
         thread::spawn(move || {
             while let Ok(frame) = { queue.lock().recv() } {
                 let responder = || Responder { id: frame.id, gateway: gateway.clone() };
-                if catch_unwind(AssertUnwindSafe(|| replica.handle(&frame, responder()))).is_err() {
-                    responder().send(Err(Refusal::new(500, "Cannery hit a bug of its own.")));
+                let handle = || catch_damage(|| replica.handle(&frame, responder()));
+                match catch_unwind(AssertUnwindSafe(handle)) {
+                    Ok(Ok(())) => {}
+                    // The next process recovers, and is asked again.
+                    Ok(Err(damage)) => replica.stop(Err(damage.into())),
+                    Err(_) => {
+                        responder().send(Err(Refusal::new(500, "Cannery hit a bug of its own.")))
+                    }
                 }
             }
         });
@@ -80,9 +82,9 @@ pub fn serve(
     thread::spawn(move || {
         let mut reader = BufReader::new(reader);
         while Frame::read(&mut reader).is_ok_and(|frame| jobs.send(frame).is_ok()) {}
-        listener.stop();
+        listener.stop(Ok(()));
     });
-    replica.make_blocks(node)
+    replica.make_blocks(node, journal)
 }
 
 /// Sends a request to the supervisor, and waits until it has been dealt with.

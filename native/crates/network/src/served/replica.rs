@@ -8,12 +8,13 @@ use std::time::{Duration, Instant, SystemTime};
 use cannery_certify::Refusal;
 use cannery_engine::Engine;
 use cannery_protocol::{Ingress, KIB, MIB, RequestId, Time};
-use cannery_subnet::State;
+use cannery_subnet::{Block, State};
 use lru::LruCache;
 use parking_lot::{Condvar, Mutex};
 
 use super::Responder;
 use crate::genesis::Keys;
+use crate::journal::Journal;
 use crate::node::Node;
 use crate::trace::{Recorder, SharedTrace, Trace};
 use crate::{Error, Genesis};
@@ -21,6 +22,8 @@ use crate::{Error, Genesis};
 const SECOND: Duration = Duration::from_secs(1);
 /// How long the synchronous call endpoint waits before it tells the caller to poll.
 const SYNC_TIMEOUT: Duration = Duration::from_secs(10);
+/// How often an idle subnet looks whether its checkpoint is written.
+const WRITING_POLL: Duration = Duration::from_millis(2);
 const MAX_POOL_BYTES: u64 = 256 * MIB;
 const KEPT_TRACES: NonZeroUsize = NonZeroUsize::new(2048).unwrap();
 const TRACE_BYTES: usize = 128 * KIB as usize;
@@ -44,7 +47,17 @@ struct Shared {
     pending: BTreeSet<RequestId>,
     waiters: Vec<(RequestId, Instant, Responder)>,
     wants_block: bool,
-    stopping: bool,
+    /// Those who want a checkpoint that is yet to be begun.
+    orders: Vec<Responder>,
+    notices: Vec<String>,
+    stopping: Option<Result<(), Error>>,
+}
+
+enum Work {
+    Block(Vec<Ingress>),
+    /// See to checkpoints.
+    Tend,
+    Stop(Result<(), Error>),
 }
 
 pub fn host_time() -> Time {
@@ -56,7 +69,7 @@ pub fn new_trace() -> Trace {
 }
 
 impl Replica {
-    pub fn new(node: &Node) -> Self {
+    pub fn new(node: &Node, journal: &Journal) -> Self {
         Self {
             genesis: node.genesis.clone(),
             keys: node.keys.clone(),
@@ -68,7 +81,9 @@ impl Replica {
                 pending: BTreeSet::new(),
                 waiters: Vec::new(),
                 wants_block: false,
-                stopping: false,
+                orders: Vec::new(),
+                notices: journal.notices.clone(),
+                stopping: None,
             }),
             wake: Condvar::new(),
             published: Condvar::new(),
@@ -107,36 +122,94 @@ impl Replica {
         Ok(())
     }
 
-    pub fn stop(&self) {
-        self.shared.lock().stopping = true;
+    /// The responder is told the folder of a checkpoint that holds all that has been answered.
+    pub fn order_checkpoint(&self, responder: Responder) {
+        self.shared.lock().orders.push(responder);
         self.wake.notify_one();
     }
 
-    pub fn make_blocks(&self, mut node: Node) -> Result<(), Error> {
-        let mut recorder = Recorder::default();
-        while let Some(mut ingress) = self.wait_for_work() {
-            let (state, now) = (&node.state, host_time());
-            // If the host's clock has stepped back, time here goes on from where it was.
-            let time = now.max(state.time() + Duration::from_nanos(1));
-            for message in &mut ingress {
-                message.expiry = message.expiry + time.since(now);
-            }
-            let traces = self.start_traces(&ingress, state.ingress_count());
-            recorder.open.extend(traces);
+    pub fn notices(&self) -> Vec<String> {
+        self.shared.lock().notices.clone()
+    }
 
-            let ids: Vec<_> = ingress.iter().filter_map(|message| message.request_id).collect();
-            node.commit(state.next_block(time, ingress), &mut recorder)?;
-            recorder.tidy(&node.state);
+    pub fn stop(&self, outcome: Result<(), Error>) {
+        self.shared.lock().stopping.get_or_insert(outcome);
+        self.wake.notify_one();
+    }
 
-            let mut shared = self.shared.lock();
-            shared.state = Arc::new(node.state.clone());
-            for id in &ids {
-                shared.pending.remove(id);
+    pub fn make_blocks(&self, mut node: Node, mut journal: Journal) -> Result<(), Error> {
+        let (mut recorder, mut promised) = (Recorder::default(), Vec::new());
+        loop {
+            let mut ids = Vec::new();
+            match self.wait_for_work(&node, journal.is_writing() || !promised.is_empty()) {
+                Work::Stop(outcome) => {
+                    return outcome.and_then(|()| journal.close(&mut node).map(drop));
+                }
+                Work::Tend => {}
+                Work::Block(ingress) => {
+                    ids.extend(ingress.iter().filter_map(|message| message.request_id));
+                    let block = self.next_block(&mut node, ingress, &mut recorder);
+                    journal.commit(&mut node, block, &mut recorder)?;
+                    journal.sync(&mut node)?;
+                    recorder.tidy(&node.state);
+                }
             }
-            shared.wants_block = false;
+            self.publish(&node, &journal, &ids);
+            self.fill_orders(&mut node, &mut journal, &mut promised)?;
+        }
+    }
+
+    fn next_block(
+        &self,
+        node: &mut Node,
+        mut ingress: Vec<Ingress>,
+        recorder: &mut Recorder,
+    ) -> Block {
+        let now = host_time();
+        // If the host's clock has stepped back, time here goes on from where it was.
+        let time = now.max(node.state.time() + Duration::from_nanos(1));
+        for message in &mut ingress {
+            message.expiry = message.expiry + time.since(now);
+        }
+        ingress.splice(..0, node.pool.drain(..));
+        recorder.open.extend(self.start_traces(&ingress, node.state.ingress_count()));
+        node.state.next_block(time, ingress)
+    }
+
+    fn publish(&self, node: &Node, journal: &Journal, executed: &[RequestId]) {
+        let mut shared = self.shared.lock();
+        shared.wants_block &= shared.state.height() == node.state.height();
+        let earlier = std::mem::replace(&mut shared.state, Arc::new(node.state.clone()));
+        shared.notices.clone_from(&journal.notices);
+        for id in executed {
+            shared.pending.remove(id);
+        }
+        if earlier.height() < node.state.height() {
             self.published.notify_all();
         }
-        Ok(())
+        drop(shared);
+    }
+
+    /// `promised` are those for whom a checkpoint has been begun.
+    fn fill_orders(
+        &self,
+        node: &mut Node,
+        journal: &mut Journal,
+        promised: &mut Vec<Responder>,
+    ) -> Result<(), Error> {
+        if !journal.has_written() {
+            return Ok(());
+        }
+        if !promised.is_empty() {
+            let (status, body) = match journal.finish(node) {
+                Ok(checkpoint) => (200, checkpoint.folder.into_os_string().into_encoded_bytes()),
+                Err(Error::Unsaved(why)) => (507, why.into_bytes()),
+                Err(error) => return Err(error),
+            };
+            promised.drain(..).for_each(|responder| responder.send(Ok((status, body.clone()))));
+        }
+        promised.append(&mut self.shared.lock().orders);
+        if promised.is_empty() { journal.tend(node) } else { journal.begin(node) }
     }
 
     fn start_traces(&self, ingress: &[Ingress], first_number: u64) -> BTreeMap<u64, SharedTrace> {
@@ -149,21 +222,29 @@ impl Replica {
         (first_number..).zip(ingress).filter_map(start).collect()
     }
 
-    /// Sleeps until a block is called for, and returns the calls for it. `None` means stop.
-    fn wait_for_work(&self) -> Option<Vec<Ingress>> {
+    /// Sleeps until there is something to do.
+    fn wait_for_work(&self, node: &Node, is_writing: bool) -> Work {
         loop {
             self.answer_waiters();
             let mut shared = self.shared.lock();
-            if shared.stopping {
-                return None;
+            if let Some(outcome) = shared.stopping.take() {
+                return Work::Stop(outcome);
             }
             let state = &shared.state;
             let until_due = state.next_appointment().map(|time| time.since(host_time()));
             let is_due = until_due.is_some_and(|wait| wait.is_zero());
-            if is_due || shared.wants_block || !shared.pool.is_empty() || state.has_messages() {
+            let has_calls = !(shared.pool.is_empty() && node.pool.is_empty());
+            if is_due || shared.wants_block || has_calls || state.has_messages() {
                 shared.pool_bytes = 0;
-                return Some(std::mem::take(&mut shared.pool));
+                return Work::Block(std::mem::take(&mut shared.pool));
             }
+            if is_writing {
+                self.wake.wait_for(&mut shared, WRITING_POLL);
+            }
+            if is_writing || !shared.orders.is_empty() {
+                return Work::Tend;
+            }
+            let state = &shared.state;
             let until_timeout =
                 shared.waiters.iter().map(|waiter| match is_answered(state, &waiter.0) {
                     true => Duration::ZERO,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cannery_engine::{Memory, WasmState};
 use cannery_protocol::{Blob, MIB, Time};
 use ic_management_canister_types::{ChangeDetails, ChangeOrigin};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::LowMemory;
 
@@ -21,7 +21,7 @@ const RECENT_CHANGES: usize = 20;
 /// By SHA-256.
 pub type Chunks = Arc<BTreeMap<[u8; 32], Blob>>;
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Snapshot {
     pub taken_at: Time,
     pub version: u64,
@@ -30,11 +30,17 @@ pub struct Snapshot {
     pub chunks: Chunks,
     pub certified_data: Blob,
     /// An upload may leave these two out.
-    pub timer: Option<Option<Time>>,
+    pub timer: Option<Timer>,
     pub low_memory: Option<LowMemory>,
     pub uploaded: bool,
     /// An upload can be written to until it is first loaded.
     pub writable: bool,
+}
+
+/// Not an `Option`, since a file cannot tell one that is empty from the lack of one.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Timer {
+    pub at: Option<Time>,
 }
 
 impl Snapshot {
@@ -51,7 +57,7 @@ impl Snapshot {
 }
 
 /// The interface has `details` as optional. The replica sends it bare, which older canisters need.
-#[derive(Clone, Serialize, candid::CandidType)]
+#[derive(Clone, Serialize, Deserialize, candid::CandidType)]
 pub struct Change {
     pub timestamp_nanos: u64,
     pub canister_version: u64,
@@ -59,7 +65,7 @@ pub struct Change {
     pub details: ChangeDetails,
 }
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct History {
     pub recent: VecDeque<Change>,
     pub total: u64,

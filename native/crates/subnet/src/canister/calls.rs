@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use cannery_engine::{Closure, RESPONSE_RESERVATION};
 use cannery_protocol::{Cause, Cycles, Principal, QUEUE_CAPACITY, Response, Time};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::call::{Origin, Route, overdue_at};
 
 /// A call being served. It lasts until it is answered and none of its own calls is open.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CallContext {
     pub origin: Origin,
     /// Attached, and not yet accepted.
@@ -23,7 +23,7 @@ pub struct CallContext {
     pub orphaned: bool,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Callback {
     pub cause: Cause,
     pub context: u64,
@@ -37,7 +37,7 @@ pub struct Callback {
     pub has_response: bool,
 }
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Calls {
     pub contexts: BTreeMap<u64, CallContext>,
     callbacks: BTreeMap<u64, Callback>,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use cannery_protocol::{
     Account, Cause, Cycles, Fee, Fees, MAX_REPLY, OutOfCycles, Principal, SubnetSpec, Time,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Canister;
 use crate::call::Origin;
@@ -16,7 +16,7 @@ use crate::scope::Scope;
 const RENT_PERIOD: Duration = Duration::from_secs(10);
 
 /// A debt that shrinks at a fixed rate with every height, whether or not a round is run.
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Debt {
     amount: u64,
     as_of: u64,

@@ -3,17 +3,17 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use cannery_protocol::{Cycles, Principal, Response, Time};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::call::Call;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Input {
     Call(Call),
     Response(Response),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Source {
     #[default]
     Local,
@@ -22,7 +22,7 @@ pub enum Source {
 }
 
 /// Sources take turns, and so do the senders within a source.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Inputs {
     ingress: VecDeque<Input>,
     queues: BTreeMap<Principal, VecDeque<Input>>,

@@ -8,12 +8,12 @@ pub(crate) mod inputs;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cannery_engine::{CanisterView, Hook, Module, WasmState};
+use cannery_engine::{CanisterView, Hook, Module, Parts, WasmState};
 use cannery_protocol::{
     Account, Answer, Blob, Cause, Cycles, ErrorCode, Fee, KIB, Log, MAX_WASM32_HEAP, Principal,
     Reject, Response, Settings, Time,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::archive::{CHUNK_BYTES, Chunks, GLOBAL_BYTES, History, Snapshot};
 use self::calls::Calls;
@@ -28,7 +28,7 @@ use crate::scope::Scope;
 /// A log that is switched on has a header and an index besides its records.
 const LOG_OVERHEAD: u64 = 8 * KIB;
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Canister {
     pub id: Principal,
     pub account: Account,
@@ -60,28 +60,28 @@ pub struct Canister {
     deferred: Vec<(Cause, Cycles)>,
     deferred_fees: Cycles,
 
-    #[serde(skip)]
     pub(crate) listing: Listing,
     /// Its last turn was long enough to be worth a thread.
     #[serde(skip)]
     pub(crate) is_heavy: bool,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Code {
+    #[serde(deserialize_with = "Parts::module")]
     pub module: Arc<Module>,
     pub state: WasmState,
     pub installed_at: Time,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Status {
     Running,
     Stopping(Vec<StopRequest>),
     Stopped,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct StopRequest {
     pub origin: Origin,
     pub cycles: Cycles,
@@ -89,7 +89,7 @@ pub(crate) struct StopRequest {
 }
 
 /// The hook runs once each time that memory becomes low.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum LowMemory {
     NotLow,
     Due,

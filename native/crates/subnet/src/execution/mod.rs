@@ -4,13 +4,13 @@ mod apply;
 mod tasks;
 
 use cannery_engine::{
-    Budget, Context, Engine, Entry, Error, Invocation, MessageView, MethodKind, Outcome, Paused,
-    Progress, Room,
+    Budget, CanisterView, Context, Engine, Entry, Error, Invocation, MessageView, MethodKind,
+    Outcome, Paused, Progress, Room,
 };
 use cannery_protocol::{
-    Blob, Cause, Cycles, ErrorCode, Fee, MANAGEMENT, MAX_REPLY, Reject, Response,
+    Blob, Cause, Cycles, ErrorCode, Fee, MANAGEMENT, MAX_REPLY, Reject, Response, Time,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::tasks::Task;
 pub use self::tasks::Tasks;
@@ -25,7 +25,7 @@ use crate::scope::Scope;
 const CLEANUP_SHARE: u64 = 20;
 
 /// A message that is paid for and ready to run.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Execution {
     /// Its call context, which is out of the canister's table while it runs.
     number: u64,
@@ -35,7 +35,7 @@ struct Execution {
     limit: u64,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 enum Work {
     Method { name: std::sync::Arc<str>, arg: Blob, is_query: bool },
     Task(Task),
@@ -50,16 +50,24 @@ struct Ran {
     cleanup: Option<Box<Outcome>>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct LongExecution {
     execution: Execution,
     /// `None` once aborted: it will start over, on the same prepayment.
-    paused: Option<Paused<Ran>>,
+    paused: Option<(Paused<Ran>, Outset)>,
+}
+
+/// What an execution saw as it began, and may not find again in a later round.
+#[derive(Clone, Serialize, Deserialize)]
+struct Outset {
+    time: Time,
+    room: Room,
+    canister: CanisterView,
 }
 
 impl LongExecution {
     pub fn slices_done(&self) -> u64 {
-        self.paused.as_ref().map_or(0, Paused::slices_done)
+        self.paused.as_ref().map_or(0, |(paused, _)| paused.slices_done())
     }
 
     pub fn is_paused(&self) -> bool {
@@ -118,18 +126,24 @@ impl Canister {
             }
         };
         let slice = scope.spec.limits.slice;
-        let counted = paused.as_ref().map_or(0, Paused::slices_done) * slice;
-        match paused.map_or_else(|| self.start(&execution, engine, *room, scope), Paused::resume) {
+        let counted = paused.as_ref().map_or(0, |(paused, _)| paused.slices_done()) * slice;
+        let job = |outset| self.job(&execution, outset, engine, scope);
+        let now = || Outset { time: scope.time, room: *room, canister: self.view() };
+        let (progress, outset) = match paused {
+            Some((paused, outset)) => (paused.resume(|| job(outset.clone())), Some(outset)),
+            None => (Progress::start(job(now())), None),
+        };
+        match progress {
             Progress::Done(ran) => {
                 let instructions = self.finish(execution, ran, room, scope);
                 Some(instructions.saturating_sub(counted))
             }
             Progress::Paused(paused) => {
+                let paused = Some((paused, outset.unwrap_or_else(now)));
                 if !execution.context.answered {
                     scope.processing(&execution.context.origin);
                 }
-                self.long_execution =
-                    Some(Box::new(LongExecution { execution, paused: Some(paused) }));
+                self.long_execution = Some(Box::new(LongExecution { execution, paused }));
                 Some(slice)
             }
         }
@@ -246,13 +260,13 @@ impl Canister {
         Some(Execution { number, context, work, prepaid, limit })
     }
 
-    fn start(
+    fn job(
         &self,
         execution: &Execution,
+        Outset { time, room, canister }: Outset,
         engine: &Engine,
-        room: Room,
         scope: &Scope,
-    ) -> Progress<Ran> {
+    ) -> impl Future<Output = Ran> + use<> {
         let Execution { context: call, work, limit, .. } = execution;
         let Code { module, state, .. } = self.code.clone().expect("checked when it was prepared");
         let mut budget = Budget::new(*limit, scope.spec.limits.slice);
@@ -286,11 +300,10 @@ impl Canister {
             }
         };
         let entry = entry.expect("checked when it was prepared");
-        let (engine, subnet, canister) = (engine.clone(), scope.spec.clone(), self.view());
-        let invocation =
-            Invocation { context, subnet, time: scope.time, canister, message, budget, room };
+        let (engine, subnet) = (engine.clone(), scope.spec.clone());
+        let invocation = Invocation { context, subnet, time, canister, message, budget, room };
 
-        Progress::start(async move {
+        async move {
             let cleanup =
                 cleanup.map(|(entry, budget)| (entry, budget, Box::new(invocation.clone())));
             let outcome = engine.run(&module, &state, entry, invocation).await;
@@ -304,7 +317,7 @@ impl Canister {
                 _ => None,
             };
             Ran { context, outcome, cleanup }
-        })
+        }
     }
 }
 

@@ -2,12 +2,12 @@
 
 use cannery_engine::{Context, Hook};
 use cannery_protocol::{MANAGEMENT, SubnetSpec, Time};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::canister::{Canister, LowMemory};
 use crate::scope::Scope;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Task {
     Timer,
     Heartbeat,
@@ -17,7 +17,7 @@ pub enum Task {
 /// A timer, a heartbeat and the messages take turns to go first, so that none can starve another.
 const ROTATION: [Option<Task>; 3] = [Some(Task::Timer), Some(Task::Heartbeat), None];
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Tasks {
     /// Those added for this round, the next one last.
     waiting: Vec<Task>,

@@ -6,13 +6,13 @@ use cannery_engine::{
     Budget, Context, Engine, Error, Hook, Invocation, MessageView, Module, Outcome, Paused,
     Progress, Room, WasmState,
 };
-use cannery_protocol::{Blob, Cycles, ErrorCode, Fee, Principal, Reject};
+use cannery_protocol::{Blob, Cycles, ErrorCode, Fee, Principal, Reject, Time};
 use ic_management_canister_types::{
     CanisterInstallMode, ChangeDetails, ChunkHash, CodeDeploymentMode, CodeDeploymentRecord,
     UpgradeFlags, WasmMemoryPersistence,
 };
 use imbl::OrdSet;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::access::check_controller;
 use super::operation::{Operation, record_change, reserve_memory};
@@ -31,16 +31,26 @@ const RECOMPILE_DISCOUNT: u64 = 100;
 const KEEPS_HEAP: &str = "enhanced-orthogonal-persistence";
 
 /// An install that has been paid for.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct LongInstall {
     pub canister: Principal,
     pub call: Call,
     plan: Plan,
     /// `None` before the first slice, and again once aborted.
-    paused: Option<Paused<Attempt>>,
+    paused: Option<(Paused<Attempt>, Outset)>,
 }
 
-#[derive(Clone, Serialize)]
+/// What an install saw as it began, and may not find again in a later round.
+#[derive(Clone, Serialize, Deserialize)]
+struct Outset {
+    canister: Canister,
+    time: Time,
+    height: u64,
+    room: Room,
+    compiled: OrdSet<[u8; 32]>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 struct Plan {
     mode: CanisterInstallMode,
     source: Source,
@@ -48,7 +58,7 @@ struct Plan {
     sender_version: Option<u64>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 enum Source {
     Whole(Blob),
     Chunked { chunks: Chunks, list: Vec<ChunkHash>, hash: Vec<u8> },
@@ -142,15 +152,24 @@ impl State {
         scope: &mut Scope,
     ) -> u64 {
         let slice = self.spec.limits.install_slice;
-        let counted = install.paused.as_ref().map_or(0, Paused::slices_done) * slice;
-        let progress = match install.paused.take() {
-            Some(paused) => paused.resume(),
-            None => Progress::start(self.job(&install, engine, scope).run()),
+        let (paused, outset) = install.paused.take().unzip();
+        let counted = paused.as_ref().map_or(0, Paused::slices_done) * slice;
+        let outset = outset.unwrap_or_else(|| Outset {
+            canister: Canister::clone(&self.canisters[&install.canister]),
+            time: scope.time,
+            height: scope.height,
+            room: self.room(1),
+            compiled: self.management.compiled.clone(),
+        });
+        let job = || self.job(&install, outset.clone(), engine).run();
+        let progress = match paused {
+            Some(paused) => paused.resume(job),
+            None => Progress::start(job()),
         };
         match progress {
             Progress::Paused(paused) => {
                 scope.processing(&install.call.origin);
-                install.paused = Some(paused);
+                install.paused = Some((paused, outset));
                 self.management.long_install = Some(install);
                 slice
             }
@@ -160,11 +179,12 @@ impl State {
         }
     }
 
-    fn job(&self, install: &LongInstall, engine: &Engine, scope: &Scope) -> Job {
+    fn job(&self, install: &LongInstall, outset: Outset, engine: &Engine) -> Job {
+        let Outset { canister, time, height, room, compiled } = outset;
         let limits = self.spec.limits;
         Job {
             attempt: Attempt {
-                canister: Canister::clone(&self.canisters[&install.canister]),
+                canister,
                 stages: Vec::new(),
                 burned: Cycles::ZERO,
                 changed_bytes: 0,
@@ -174,10 +194,10 @@ impl State {
             plan: install.plan.clone(),
             call: install.call.clone(),
             engine: engine.clone(),
-            scope: scope.branch(),
+            scope: Scope::new(self.spec.clone(), time, height, false),
             budget: Budget::new(limits.install, limits.install_slice),
-            room: self.room(1),
-            compiled: self.management.compiled.clone(),
+            room,
+            compiled,
         }
     }
 

@@ -15,7 +15,7 @@ use cannery_engine::Engine;
 use cannery_protocol::{Answer, Cycles, ErrorCode, Fee, Principal, Reject};
 use ic_management_canister_types::SubnetInfoResult;
 use imbl::OrdSet;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use self::access::check_outgoing;
 use self::command::Waits;
@@ -30,7 +30,7 @@ use crate::query::Query;
 use crate::scope::Scope;
 use crate::state::State;
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Management {
     pub inputs: Inputs,
     /// At most one install spans rounds at a time.

@@ -12,7 +12,7 @@ use ic_management_canister_types::{self as api, *};
 
 use super::operation::Operation;
 use super::{chunks, install, lifecycle};
-use crate::canister::archive::{CHUNK_BYTES, Snapshot};
+use crate::canister::archive::{CHUNK_BYTES, Snapshot, Timer};
 use crate::canister::{Canister, Code, LowMemory};
 use crate::state::State;
 
@@ -115,7 +115,7 @@ pub fn take(
         state: code.state.clone(),
         chunks: canister.chunks.clone(),
         certified_data: canister.certified_data.clone(),
-        timer: Some(canister.timer),
+        timer: Some(Timer { at: canister.timer }),
         low_memory: Some(canister.low_memory),
         uploaded: false,
         writable: false,
@@ -211,7 +211,7 @@ impl State {
 
 /// Only an uploaded snapshot brings its timer and the state of its hook.
 fn restore_tasks(snapshot: &Snapshot, canister: &mut Canister) -> Result<(), Reject> {
-    canister.timer = snapshot.timer.unwrap_or(canister.timer);
+    canister.timer = snapshot.timer.map_or(canister.timer, |timer| timer.at);
     let Some(status) = snapshot.low_memory else { return Ok(()) };
     let is_low = canister.memory_is_low();
     if is_low == (status == LowMemory::NotLow) {
@@ -245,9 +245,8 @@ pub fn read_metadata(
         Global::F64(bits) => SnapshotMetadataGlobal::F64(f64::from_bits(bits)),
         Global::V128(bits) => SnapshotMetadataGlobal::V128(bits.into()),
     };
-    let timer = |timer: Option<Time>| {
-        timer.map_or(CanisterTimer::Inactive, |at| CanisterTimer::Active(at.0))
-    };
+    let timer =
+        |timer: Timer| timer.at.map_or(CanisterTimer::Inactive, |at| CanisterTimer::Active(at.0));
     Ok(ReadCanisterSnapshotMetadataResult {
         source: Some(source(snapshot)),
         taken_at_timestamp: snapshot.taken_at.0,
@@ -325,8 +324,8 @@ pub fn upload_metadata(
         chunks: Default::default(),
         certified_data: args.certified_data.into(),
         timer: args.global_timer.map(|timer| match timer {
-            CanisterTimer::Active(time) => Some(Time(time)),
-            CanisterTimer::Inactive => None,
+            CanisterTimer::Active(time) => Timer { at: Some(Time(time)) },
+            CanisterTimer::Inactive => Timer { at: None },
         }),
         low_memory: args.on_low_wasm_memory_hook_status.map(|status| match status {
             OnLowWasmMemoryHookStatus::ConditionNotSatisfied => LowMemory::NotLow,

@@ -76,7 +76,7 @@ impl Policy for Unlucky {
 }
 
 /// Plays a history until the subnet is quiet, and has `check` look after every round.
-fn play(history: &[Action], threads: bool, mut check: impl FnMut(&Rig)) -> Rig {
+fn play(history: &[Action], threads: bool, mut check: impl FnMut(&mut Rig)) -> Rig {
     let mut rig = Rig::new();
     (rig.threads, rig.policy) = (threads, Box::new(Unlucky));
     for cycles in
@@ -95,13 +95,13 @@ fn play(history: &[Action], threads: bool, mut check: impl FnMut(&Rig)) -> Rig {
             }
             Action::Round { seconds } => {
                 rig.round(seconds);
-                check(&rig);
+                check(&mut rig);
             }
         }
     }
     for _ in 0..1000 {
         rig.round(1);
-        check(&rig);
+        check(&mut rig);
         if !rig.state.has_messages() && rig.state.next_timeout().is_none() {
             return rig;
         }
@@ -141,7 +141,7 @@ proptest! {
 
     #[test]
     fn cycles_add_up_to_what_was_put_in(history in history()) {
-        let rig = play(&history, false, assert_cycles_add_up);
+        let rig = play(&history, false, |rig| assert_cycles_add_up(rig));
         prop_assert_eq!(rig.state.cycles_in_flight().0, 0);
     }
 
@@ -165,6 +165,21 @@ proptest! {
         let story = |threads| {
             let mut hashes = Vec::new();
             let rig = play(&history, threads, |rig| hashes.push(rig.state.hash()));
+            (hashes, format!("{:?}", rig.events))
+        };
+        prop_assert!(story(false) == story(true));
+    }
+
+    #[test]
+    fn being_stored_after_any_round_changes_nothing(history in history(), every in 1..4usize) {
+        let story = |is_stored: bool| {
+            let mut hashes = Vec::new();
+            let rig = play(&history, false, |rig| {
+                if is_stored && hashes.len() % every == 0 {
+                    rig.store_and_reload();
+                }
+                hashes.push(rig.state.hash());
+            });
             (hashes, format!("{:?}", rig.events))
         };
         prop_assert!(story(false) == story(true));

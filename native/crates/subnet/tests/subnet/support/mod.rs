@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use candid::CandidType;
-use cannery_engine::Engine;
+use cannery_engine::{Engine, Parts};
 use cannery_protocol::{
     Answer, CallId, CanisterRange, Fees, Ingress, Limits, MANAGEMENT, Principal, Profile,
     SubnetKind, SubnetSpec, Time, canister_id,
@@ -152,6 +152,14 @@ impl Rig {
         let block = self.state.next_block(time, std::mem::take(&mut self.pool));
         let runtime = Runtime { engine: &ENGINE, policy: &*self.policy, threads: self.threads };
         self.state.execute(&block, runtime, &mut self.events);
+    }
+
+    pub fn store_and_reload(&mut self) {
+        let (state, bytes) = (&self.state, cannery_storage::encode(&self.state));
+        let memories = state.memories().map(|(_, memory)| memory.clone()).collect();
+        let parts = Parts::new(memories, state.modules().cloned().collect());
+        let decode = || cannery_storage::decode(&bytes, "state".as_ref());
+        self.state = State::restore(state.spec().clone(), parts, decode).unwrap();
     }
 
     pub fn answer(&self, call: CallId) -> Option<&Answer> {

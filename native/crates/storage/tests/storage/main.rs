@@ -1,0 +1,4 @@
+mod archive;
+mod log;
+mod memories;
+mod support;

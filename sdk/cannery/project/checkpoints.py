@@ -1,0 +1,112 @@
+"""A project's checkpoints. The names of its canisters go into each, and come back with it."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cannery.errors import UsageError, suggest
+from cannery.network.checkpoint import Checkpoint, read_notes, write_notes
+from cannery.network.local import Network
+from cannery.project.ids import Ids, Record
+from cannery.project.workspace import Workspace
+from cannery_emulator import control
+from cannery_emulator.folder import Folder
+from cannery_emulator.values import Principal
+
+
+class Checkpoints:
+    """Each method returns a report, in the terms that JSON has."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._folder = Folder(workspace.network_dir)
+        self._core = self._folder.core
+
+    def survey(self) -> list[dict[str, Any]]:
+        return [_without_notes(it) for it in json.loads(self._core.survey())]
+
+    def verify(self, name: str | None) -> dict[str, Any]:
+        count, problems = self._core.verify(name)
+        return {"checkpoints": count, "problems": problems}
+
+    def save(self, name: str | None) -> dict[str, Any]:
+        self._require_network()
+        return _without_notes(self._folder.save(name, self._notes()))
+
+    def delete(self, name: str) -> None:
+        self._core.delete(name)
+
+    def path(self, name: str) -> Path:
+        return self._core.saved_path(name)
+
+    def visit(self, name: str, canister: str) -> tuple[Network, Principal]:
+        """A copy of a checkpoint in this process, and a canister in it by its name or its id."""
+        checkpoint = Checkpoint.load(self.path(name))
+        net = Network(checkpoint=checkpoint)
+        net._default_caller = self._workspace.identity
+        with suppress(UsageError):
+            return net, checkpoint.names.get(canister) or Principal(canister)
+        advice = suggest(canister, checkpoint.names)
+        raise UsageError(f"{name} has no canister called {canister!r}. {advice}")
+
+    def restore(self, target: str | int) -> dict[str, Any]:
+        if isinstance(target, int):
+            self._require_network()
+        report = self._folder.restore(target, self._notes())
+        # A name for a canister that is yet to be made would stand for whichever gets its id.
+        existing = set(report["canisters"])
+        entries = read_notes(report["checkpoint"]["notes"]).items()
+        records = {name: _record(it) for name, it in entries if it["id"] in existing}
+        Ids(self._workspace.root, report["root_subnet"]).replace(records)
+        return {**_without_notes(report["checkpoint"]), "replaced": report["replaced"]}
+
+    def reset(self) -> dict[str, Any] | None:
+        """`None` if there is no network."""
+        if not control.exists(self._workspace.network_dir):
+            return None
+        replaced: dict[str, Any] = self._folder.reset(self._notes())
+        Ids(self._workspace.root, None).forget()
+        return replaced
+
+    def export(self, name: str | None, file: Path) -> dict[str, Any]:
+        """With no name, the network as it is now."""
+        saved = name or self.save(None)["name"]
+        try:
+            return _without_notes(json.loads(self._core.export(saved, file))) | {"name": name}
+        finally:
+            if not name:
+                self.delete(saved)
+
+    def take_in(self, file: Path, name: str, *, take_control: bool) -> dict[str, Any]:
+        importer = bytes(self._workspace.identity.__principal__())
+        report = json.loads(self._core.take_in(file, name, importer, take_control))
+        try:
+            read_notes(report["checkpoint"]["notes"])
+        except UsageError:
+            self.delete(name)
+            raise
+        return {**_without_notes(report.pop("checkpoint")), **report}
+
+    def replay(self, height: int | None) -> dict[str, Any]:
+        self._require_network()
+        if height is None:
+            return {"checkpoint": None, "subnets": json.loads(self._core.replay())}
+        saved, subnets = json.loads(self._core.reopen(height, self._notes()))
+        return {"checkpoint": _without_notes(saved), "subnets": subnets}
+
+    def _notes(self) -> str:
+        return write_notes({name: it.plain() for name, it in self._workspace.remembered().items()})
+
+    def _require_network(self) -> None:
+        if not control.exists(self._workspace.network_dir):
+            raise UsageError("There is no network yet. `cannery deploy` starts one.")
+
+
+def _record(entry: dict[str, Any]) -> Record:
+    module, argument = entry.get("module"), entry.get("argument")
+    return Record(Principal(entry["id"]), module, argument, bool(entry.get("paused")))
+
+
+def _without_notes(listed: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in listed.items() if key != "notes"}
