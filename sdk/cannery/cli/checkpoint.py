@@ -125,6 +125,11 @@ def export(
     checkpoints = _checkpoints()
     if name:
         checkpoints.path(name)
+    elif any(it["name"] == words[0] for it in checkpoints.survey()):
+        raise UsageError(
+            f"{file} is a checkpoint. Give a file after it, or write the network as it is now to "
+            f"./{file}."
+        )
     if file.exists() and not file.is_file():
         raise UsageError(f"{file} is not a file.")
     if file.exists():

@@ -70,7 +70,7 @@ def write_notes(records: Mapping[str, Mapping[str, Any]]) -> str:
 def read_notes(notes: str) -> dict[str, dict[str, Any]]:
     """Each canister's record, by name. A checkpoint may come from anyone."""
     try:
-        records = dict(json.loads(notes)["canisters"]) if notes else {}
+        records = {**json.loads(notes)["canisters"]} if notes else {}
         return {name: {**it, "id": str(Principal(it["id"]))} for name, it in records.items()}
     except (LookupError, RecursionError, TypeError, UsageError, ValueError) as error:
         raise UsageError(f"The checkpoint's names for its canisters are amiss: {error}.") from None

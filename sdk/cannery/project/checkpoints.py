@@ -45,20 +45,24 @@ class Checkpoints:
         checkpoint = Checkpoint.load(self.path(name))
         net = Network(checkpoint=checkpoint)
         net._default_caller = self._workspace.identity
+        ids = Ids(self._workspace.root, str(net.subnets[0].id))
+        names = checkpoint.names or {key: it.id for key, it in ids.read().items()}
         with suppress(UsageError):
-            return net, checkpoint.names.get(canister) or Principal(canister)
-        advice = suggest(canister, checkpoint.names)
+            return net, names.get(canister) or Principal(canister)
+        advice = suggest(canister, names)
         raise UsageError(f"{name} has no canister called {canister!r}. {advice}")
 
     def restore(self, target: str | int) -> dict[str, Any]:
         if isinstance(target, int):
             self._require_network()
         report = self._folder.restore(target, self._notes())
+        ids = Ids(self._workspace.root, report["root_subnet"])
+        entries = read_notes(report["checkpoint"]["notes"]).items()
+        # One that `Network` saved has no names, so those stay that were given on its network.
+        records = {name: _record(it) for name, it in entries} or ids.read()
         # A name for a canister that is yet to be made would stand for whichever gets its id.
         existing = set(report["canisters"])
-        entries = read_notes(report["checkpoint"]["notes"]).items()
-        records = {name: _record(it) for name, it in entries if it["id"] in existing}
-        Ids(self._workspace.root, report["root_subnet"]).replace(records)
+        ids.replace({name: it for name, it in records.items() if str(it.id) in existing})
         return {**_without_notes(report["checkpoint"]), "replaced": report["replaced"]}
 
     def reset(self) -> dict[str, Any] | None:
