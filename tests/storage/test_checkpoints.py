@@ -325,12 +325,13 @@ def test_a_fork_outlives_the_files_that_it_reads(folder):
 
 def test_a_python_canister_keeps_its_heap(tmp_path):
     console = Console()
-    console("notes = {n: str(n) * 50 for n in range(1000)}\nNone")
+    console("import sys; sys.notes = {n: str(n) * 50 for n in range(1000)}; None")
     net = Network(checkpoint=console.net.checkpoint(), state_dir=tmp_path / "state")
 
     for number, interrupt in enumerate([reopen, crash, export]):
         net = interrupt(net, tmp_path)
         for it in console.net, net:
-            left = it.canister(console.canister.id).run(f"notes.pop({number}), len(notes)")
+            source = f"import sys; sys.notes.pop({number}), len(sys.notes)"
+            left = it.canister(console.canister.id).run(source)
             assert left == repr((str(number) * 50, 999 - number))
         assert net.state_hash() == console.net.state_hash()
