@@ -1,97 +1,172 @@
-"""The processes of a served network: started, kept alive, and stopped while its folder changes."""
+"""A served network's subnets: started together, routed to, and stopped while its folder changes."""
 
 import asyncio
 import json
-import logging
 import secrets
 import time
-from collections.abc import Callable
-from os import fsdecode
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cannery_emulator import _native
-from cannery_emulator.errors import CanneryError
-from cannery_emulator.genesis import genesis
-from cannery_emulator.link import UNAVAILABLE, Endpoint, SubnetLink
-
-log = logging.getLogger(__name__)
+from cannery_emulator import _native, traces
+from cannery_emulator.errors import CanneryError, Halted, UsageError
+from cannery_emulator.link import UNAVAILABLE, Endpoint
+from cannery_emulator.plan import Plan
+from cannery_emulator.replicas import Replicas, Response
+from cannery_emulator.values import Principal
 
 T = TypeVar("T")
 
-# A process that gave up, as on a full disk, may well do so again.
-_SECONDS_AFTER_GIVING_UP = 0.5
+_MISDIRECTED = 421
+_SECONDS_IN_TRANSIT = 60
+_POLL_SECONDS = 0.02
 
 
 class Cluster:
     """The folder must be locked."""
 
-    _link: SubnetLink
+    sequencer: _native.Sequencer
 
-    def __init__(self, folder: _native.Folder) -> None:
+    def __init__(self, folder: _native.Folder, plan: Plan) -> None:
         self.folder = folder
-        self._restarts = 0
-        self._last_exit: str | None = None
+        self.plan = plan
+        self.subnets: list[Replicas] = []
+        # The first and the last id of each range, or a subnet's own id twice, and the subnet.
+        self._routes: list[tuple[bytes, bytes, int]] = []
+        self._keepers: list[asyncio.Task[None]] = []
+        self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._changing = asyncio.Lock()
-        self._replaced = asyncio.Event()
+        self._moving = asyncio.Lock()
 
     async def start(self) -> None:
-        if_new = genesis(seed=secrets.token_hex(32), time_ns=time.time_ns())
-        (subnet,) = self.folder.ensure(if_new)
-        self._link = await SubnetLink.start(subnet)
-        for description in await self.describe() or ():
-            for notice in description["notices"]:
-                log.warning("%s", notice)
-        self._replaced.set()
-        self._replaced = asyncio.Event()
+        if_new = self.plan.genesis(seed=secrets.token_hex(32), time_ns=time.time_ns())
+        folders = await asyncio.to_thread(self.folder.ensure, if_new, self.plan.replicas)
+        timing = json.dumps(self.plan.timing)
+        self.sequencer = _native.Sequencer(len(folders), self.plan.replicas, timing)
+        self.subnets = [Replicas(*it, self.folder, self.sequencer) for it in enumerate(folders)]
+        await asyncio.gather(*(it.start() for it in self.subnets))
+        self._keepers = [asyncio.create_task(self._keep_alive(it)) for it in self.subnets]
+        if await self._look_up_routes() != len(self.subnets):
+            raise CanneryError(f"{folders[0][0].parent} is damaged: a subnet's folder is missing.")
 
     async def stop(self) -> None:
-        await self._link.stop()
-        self._replaced.set()
+        for keeper in self._keepers:
+            keeper.cancel()
+        await asyncio.gather(*self._keepers, return_exceptions=True)
+        if self.subnets:
+            self.sequencer.close()
+            await asyncio.gather(*(it.stop() for it in self.subnets))
+            with suppress(CanneryError):  # whoever next locks the folder does it, and is told
+                await asyncio.to_thread(self.folder.elect)
 
-    async def keep_alive(self) -> None:
-        """Returns only by raising, when a new process cannot start."""
-        while True:
-            link = self._link
-            why = await link.ended()
-            async with self._changing:
-                if link is self._link:
-                    log.warning("Starting the subnet again. %s", why)
-                    if (link.process.returncode or 0) > 0:
-                        await asyncio.sleep(_SECONDS_AFTER_GIVING_UP)
-                    self._restarts, self._last_exit = self._restarts + 1, why
-                    await self.start()
+    async def _keep_alive(self, subnet: Replicas) -> None:
+        try:
+            await subnet.keep_alive()
+        except ExceptionGroup as errors:
+            self._fail(errors.exceptions[0])
+
+    def _fail(self, error: Exception) -> None:
+        if not self._failure.done():
+            self._failure.set_exception(error)
+
+    async def failed(self) -> None:
+        """Returns only by raising, when a process cannot be started again."""
+        await self._failure
 
     async def while_stopped(self, work: Callable[[], T]) -> T:
         """Requests wait meanwhile, and go to whatever network the folder then holds."""
         async with self._changing:
-            await self._link.stop()
+            await self.stop()
             try:
                 return await asyncio.to_thread(work)
             finally:
-                await self.start()
+                try:
+                    await self.start()
+                except CanneryError as error:
+                    self._fail(error)
+                    raise
 
-    async def request(
-        self, endpoint: Endpoint, name: bytes = b"", body: bytes = b""
-    ) -> tuple[int, bytes]:
-        """If the process dies, the next one is asked. That is safe: a call runs at most once."""
-        replaced = self._replaced
-        response = await self._link.request(endpoint, name, body)
-        if response is not UNAVAILABLE:
-            return response
-        await replaced.wait()
-        return await self._link.request(endpoint, name, body)
+    @asynccontextmanager
+    async def cut(self) -> AsyncIterator[list[Path]]:
+        """The folders of checkpoints, one of each subnet, that belong together."""
+        async with self._changing:
+            self.sequencer.hold_streams(True)
+            try:
+                yield await asyncio.gather(*(it.checkpoint() for it in self.subnets))
+            finally:
+                self.sequencer.hold_streams(False)
+
+    async def request(self, endpoint: Endpoint, name: bytes = b"", body: bytes = b"") -> Response:
+        """Asks the subnet that `name`, a canister's id or a subnet's, belongs to."""
+        deadline = time.monotonic() + _SECONDS_IN_TRANSIT
+        while True:
+            subnets = self.subnets
+            response = await subnets[self.route(name)].request(endpoint, name, body)
+            if response is UNAVAILABLE and self._changing.locked():
+                async with self._changing:
+                    if self.subnets is not subnets:
+                        continue
+            if response[0] != _MISDIRECTED or time.monotonic() > deadline:
+                return response
+            if stuck := self.standing()["stuck"]:
+                return 409, stuck.encode()
+            await asyncio.sleep(_POLL_SECONDS)
+            await self._look_up_routes()
+
+    def route(self, name: bytes) -> int:
+        """What belongs to none goes to the first, which says so."""
+        found = (it for it in self._routes if len(it[0]) == len(name) and it[0] <= name <= it[1])
+        return next(found, (b"", b"", 0))[2] if len(self.subnets) > 1 else 0
+
+    async def _look_up_routes(self) -> int:
+        """Returns how many subnets the network should have."""
+        described = await asyncio.gather(*(it.request(Endpoint.DESCRIBE) for it in self.subnets))
+        said = [json.loads(body) if status == 200 else None for status, body in described]
+        self._routes = [
+            (bytes(Principal(first)), bytes(Principal(last)), index)
+            for index, it in enumerate(said)
+            for first, last in ([[it["id"]] * 2, *it["ranges"]] if it else ())
+        ]
+        return next((it["subnets"] for it in said if it), len(said))
+
+    def standing(self) -> Any:
+        return json.loads(self.sequencer.describe())
 
     async def describe(self) -> list[dict[str, Any]] | None:
         """What each subnet says of itself. `None` while one is down."""
-        link = self._link
-        status, body = await link.request(Endpoint.DESCRIBE)
-        life = {"pid": link.process.pid, "restarts": self._restarts, "last_exit": self._last_exit}
-        return [json.loads(body) | life] if status == 200 else None
+        with suppress(CanneryError):
+            described = await asyncio.gather(*(it.describe() for it in self.subnets))
+            return [it for it in described if it] if all(described) else None
+        return None
 
-    async def checkpoint(self) -> list[Path]:
-        """The folders of checkpoints that hold all that has been answered."""
-        status, body = await self.request(Endpoint.CHECKPOINT)
-        if status != 200:
-            raise CanneryError(body.decode())
-        return [Path(fsdecode(body))]
+    async def trace(self, request_id: bytes) -> bytes | None:
+        """Each subnet has seen its own part of a call's tree."""
+        found = await asyncio.gather(*(it.trace(request_id) for it in self.subnets))
+        home = next((index for index, it in enumerate(found) if it), None)
+        if home is None or len(found) == 1:
+            return found[0]
+        first = json.loads(found[home] or b"")
+        if not traces.is_replicated(first):
+            return found[home]
+        others = (it for index, it in enumerate(self.subnets) if index != home)
+        rest = await asyncio.gather(*(it.trace(first["number"].to_bytes(8)) for it in others))
+        return json.dumps(traces.join([first, *map(json.loads, filter(None, rest))])).encode()
+
+    async def migrate(self, canister: bytes, target: int) -> None:
+        """Returns when every subnet knows. One canister moves at a time."""
+        async with self._moving:
+            await self._until_nothing_moves()
+            source = self.route(canister)
+            if not any(first <= canister <= last for first, last, _ in self._routes):
+                raise UsageError(f"No subnet can host the id {Principal.from_bytes(canister)}.")
+            if source != target:
+                self.sequencer.migrate(source, canister, target)
+                await self._until_nothing_moves()
+
+    async def _until_nothing_moves(self) -> None:
+        while any(it["is_migrating"] for it in self.standing()["subnets"]):
+            if stuck := self.standing()["stuck"]:
+                raise Halted(f"{stuck} The move goes on when that is healed.")
+            await asyncio.sleep(_POLL_SECONDS)
+        await self._look_up_routes()

@@ -10,10 +10,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
-from cannery_emulator.errors import CanneryError, UsageError
+from cannery_emulator.errors import CanneryError, Halted, UsageError
 
 if TYPE_CHECKING:
     from socket import socket
+
+    from cannery_emulator.plan import Plan
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 8000
@@ -44,7 +46,7 @@ def find(state_dir: Path) -> Running | None:
 
 def exists(state_dir: Path) -> bool:
     """Whether `state_dir` holds a network, or one that a crash kept from moving in."""
-    return (state_dir / "current").exists() or (state_dir / "incoming").exists()
+    return (state_dir / "current").exists() or (state_dir / ".cannery-incoming").exists()
 
 
 def status(state_dir: Path) -> dict[str, Any]:
@@ -92,7 +94,7 @@ def order(state_dir: Path, verb: str, **arguments: object) -> Any:
     finally:
         gateway.close()
     if response.status != 200:
-        raise (UsageError if response.status == 400 else CanneryError)(text)
+        raise {400: UsageError, 409: Halted}.get(response.status, CanneryError)(text)
     return json.loads(text)
 
 
@@ -125,9 +127,11 @@ def bind(port: int) -> "socket":
     return bound
 
 
-def start(state_dir: Path, port: int) -> Running:
+def start(state_dir: Path, port: int, plan: "Plan | None" = None) -> Running:
     """Starts the network in the background, and returns once it answers."""
     import subprocess
+
+    from cannery_emulator.plan import Plan
 
     try:
         bind(port).close()  # before there is a folder to leave behind
@@ -140,7 +144,13 @@ def start(state_dir: Path, port: int) -> Running:
     command = [sys.executable, "-P", "-m", "cannery_emulator.supervisor"]
     with (state_dir / _LOG).open("ab") as log:
         process = subprocess.Popen(
-            [*command, str(state_dir.resolve()), str(port), str(writing)],
+            [
+                *command,
+                str(state_dir.resolve()),
+                str(port),
+                str(writing),
+                json.dumps(plan or Plan()),
+            ],
             cwd=state_dir,
             stdin=subprocess.DEVNULL,
             stdout=log,

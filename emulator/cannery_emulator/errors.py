@@ -21,6 +21,12 @@ class CandidError(UsageError):
     __module__ = "cannery"
 
 
+class Halted(CanneryError):
+    """A fault keeps a call from going on: a subnet has halted, or a stream is stalled."""
+
+    __module__ = "cannery"
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence to follow an unknown name: the near one, or else what there is."""
     from difflib import get_close_matches

@@ -8,6 +8,7 @@ from typing import Any
 
 from cannery_emulator import _native, control
 from cannery_emulator.paths import code_cache_dir
+from cannery_emulator.plan import Plan
 
 
 class Folder:
@@ -37,8 +38,8 @@ class Folder:
             self.core.saved_path(target)  # A slip is no reason to stop the network.
         return self._do("restore", lambda it: it.restore(target, notes), target=target, notes=notes)
 
-    def reset(self, notes: str) -> Any:
-        return self._do("reset", lambda it: it.reset(notes), notes=notes)
+    def reset(self, notes: str, plan: Plan) -> Any:
+        return self._do("reset", lambda it: it.reset(notes), notes=notes, plan=json.dumps(plan))
 
     def _do(self, order: str, here: Callable[[_native.Folder], str], **arguments: object) -> Any:
         """A running network has the lock, and so must do it itself."""

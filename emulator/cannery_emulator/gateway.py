@@ -1,4 +1,4 @@
-"""The HTTP front. It passes requests on to the subnet as they are, and knows nothing of them."""
+"""The HTTP front. It passes requests on to the subnets as they are, and knows nothing of them."""
 
 import os
 from collections.abc import Awaitable, Callable
@@ -57,7 +57,7 @@ def create_app(cluster: Cluster) -> FastAPI:
     async def describe() -> Response:
         if not (subnets := await cluster.describe()):
             return PlainTextResponse("A subnet's process is being started again.", 503)
-        return JSONResponse({"pid": os.getpid(), "subnets": subnets})
+        return JSONResponse({"pid": os.getpid(), "timing": cluster.plan.timing, "subnets": subnets})
 
     @app.get("/_/calls/{request_id}")
     async def costs(request_id: str) -> Response:
@@ -65,7 +65,9 @@ def create_app(cluster: Cluster) -> FastAPI:
             name = int(request_id, 16).to_bytes(32)
         except (ValueError, OverflowError):
             return PlainTextResponse("A request id is 32 bytes in hex.", 400)
-        return _response(*await cluster.request(Endpoint.COSTS, name), "application/json")
+        if trace := await cluster.trace(name):
+            return Response(trace, media_type="application/json")
+        return PlainTextResponse("No recent call has that request id.", 404)
 
     return app
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import logging
 import signal
 import socket
@@ -10,6 +11,7 @@ import sys
 from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path
+from typing import Any
 
 from cannery_emulator import _native
 from cannery_emulator.errors import CanneryError
@@ -48,11 +50,10 @@ class SubnetLink:
         self._last_words = ""
 
     @classmethod
-    async def start(cls, folder: Path) -> "SubnetLink":
-        """Returns once the subnet has replayed its log and answers."""
+    async def spawn(cls, folder: Path, sequencer: socket.socket) -> "SubnetLink":
         (gateway, far_gateway), (compiler, far_compiler) = socket.socketpair(), socket.socketpair()
         with far_gateway, far_compiler:
-            inherited = far_gateway.fileno(), far_compiler.fileno()
+            inherited = far_gateway.fileno(), far_compiler.fileno(), sequencer.fileno()
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "cannery_emulator.subnet"),
                 *map(str, (folder, code_cache_dir(), *inherited)),
@@ -65,32 +66,43 @@ class SubnetLink:
         link = cls(process, writer)
         work = link._read_responses(reader), link._read_errors(), _compile_on_request(compiler)
         link._tasks = [asyncio.create_task(each) for each in work]
-        try:
-            status, _ = await link.request(Endpoint.STATUS)
-        except asyncio.CancelledError:
-            process.kill()
-            raise
-        if status != 200:
-            raise CanneryError(await link.ended())
         return link
 
+    async def ready(self) -> Any:
+        """Waits until it has replayed its log, and returns what it says of itself."""
+        try:
+            status, body = await self.request(Endpoint.DESCRIBE)
+        except asyncio.CancelledError:
+            with suppress(ProcessLookupError):
+                self.process.kill()
+            raise
+        if status != 200:
+            raise CanneryError(await self.ended())
+        return json.loads(body)
+
+    def is_open(self) -> bool:
+        return not self._writer.is_closing()
+
     async def request(
-        self, endpoint: Endpoint, name: bytes = b"", body: bytes = b""
+        self, endpoint: Endpoint, name: bytes = b"", body: bytes = b"", height: int = 0
     ) -> tuple[int, bytes]:
-        """The HTTP status and body. `name` is the principal or request id from the URL."""
-        if self._writer.is_closing():
+        """The HTTP status and body. `name` is the principal or request id from the URL, and
+        `height` the one that the answer should be no older than."""
+        if not self.is_open():
             return UNAVAILABLE
         number = next(self._ids)
         response: asyncio.Future[tuple[int, bytes]] = asyncio.get_running_loop().create_future()
         self._waiting[number] = response
-        header = _HEADER.pack(1 + len(name) + len(body), number, endpoint)
-        self._writer.writelines((header, bytes([len(name)]), name, body))
+        header = _HEADER.pack(9 + len(name) + len(body), number, endpoint)
+        self._writer.writelines(
+            (header, height.to_bytes(8, "little"), bytes([len(name)]), name, body)
+        )
         return await response
 
     async def ended(self) -> str:
         """Waits for the process to end, and says why it did."""
         status = await self.process.wait()
-        await asyncio.gather(*self._tasks)
+        await asyncio.wait(self._tasks)
         if status < 0:
             return f"The subnet's process was ended by {signal.Signals(-status).name}."
         return self._last_words or f"The subnet's process ended with status {status}."

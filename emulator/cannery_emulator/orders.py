@@ -9,25 +9,62 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 
 from cannery_emulator.cluster import Cluster
-from cannery_emulator.errors import CanneryError, UsageError
+from cannery_emulator.errors import CanneryError, Halted, UsageError
+from cannery_emulator.plan import Plan
+from cannery_emulator.values import Principal, describe, is_whole
 
 
 async def _save(cluster: Cluster, name: str | None, notes: str) -> Any:
-    return json.loads(cluster.folder.save(name, await cluster.checkpoint(), notes))
+    async with cluster.cut() as subnets:
+        return json.loads(cluster.folder.save(name, subnets, notes))
 
 
 async def _restore(cluster: Cluster, target: str | int, notes: str) -> Any:
     return json.loads(await cluster.while_stopped(lambda: cluster.folder.restore(target, notes)))
 
 
-async def _reset(cluster: Cluster, notes: str) -> Any:
+async def _reset(cluster: Cluster, notes: str, plan: str) -> Any:
+    """The new network has the plan's subnets, and runs as this one does."""
+    new = Plan.from_json(plan)
+    cluster.plan = cluster.plan._replace(subnets=new.subnets, profile=new.profile)
     return json.loads(await cluster.while_stopped(lambda: cluster.folder.reset(notes)))
+
+
+async def _inject(cluster: Cluster, subnet: int, fault: object) -> None:
+    cluster.sequencer.inject(_place(subnet, len(cluster.subnets)), json.dumps(fault))
+
+
+async def _heal(cluster: Cluster, subnet: int, fault: object) -> None:
+    cluster.sequencer.heal(_place(subnet, len(cluster.subnets)), json.dumps(fault))
+
+
+async def _diverge(cluster: Cluster, subnet: int, replica: int) -> None:
+    if cluster.plan.replicas < 3:
+        raise UsageError(
+            "It takes three replicas to outvote one. Use `cannery start --replicas 4`."
+        )
+    seat = _place(subnet, len(cluster.subnets)), _place(replica, cluster.plan.replicas, "replica")
+    cluster.sequencer.spoil(*seat)
+
+
+async def _migrate(cluster: Cluster, canister: str, subnet: int) -> None:
+    await cluster.migrate(bytes(Principal(canister)), _place(subnet, len(cluster.subnets)))
+
+
+def _place(number: int, count: int, what: str = "subnet") -> int:
+    if not is_whole(number, 0, count - 1):
+        raise UsageError(f"There is no {what} {describe(number)}. They are 0 to {count - 1}.")
+    return number
 
 
 _ORDERS: dict[str, Callable[..., Awaitable[Any]]] = {
     "save": _save,
     "restore": _restore,
     "reset": _reset,
+    "inject": _inject,
+    "heal": _heal,
+    "diverge": _diverge,
+    "migrate": _migrate,
 }
 
 
@@ -46,4 +83,4 @@ def add_routes(app: FastAPI, cluster: Cluster, token: str) -> None:
         except (UsageError, TypeError, ValueError) as error:
             return PlainTextResponse(str(error), 400)
         except CanneryError as error:
-            return PlainTextResponse(str(error), 500)
+            return PlainTextResponse(str(error), 409 if isinstance(error, Halted) else 500)

@@ -1,4 +1,4 @@
-"""The process of one subnet: `python -m cannery_emulator.subnet FOLDER CACHE FD FD`."""
+"""The process of one replica: `python -m cannery_emulator.subnet FOLDER CACHE FD FD FD`."""
 
 import sys
 
@@ -7,9 +7,9 @@ from cannery_emulator.errors import CanneryError
 
 
 def main() -> None:
-    folder, cache, gateway, compiler = sys.argv[1:]
+    folder, cache, *sockets = sys.argv[1:]
     try:
-        _native.serve(folder, cache, int(gateway), int(compiler))
+        _native.serve(folder, cache, [int(it) for it in sockets])
     except CanneryError as error:
         sys.exit(str(error))
 

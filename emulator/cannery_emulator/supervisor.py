@@ -1,4 +1,4 @@
-"""Runs a served network: the subnet's process, kept alive, and the gateway in front of it."""
+"""Runs a served network: the subnets' processes, kept alive, and the gateway in front of them."""
 
 import asyncio
 import json
@@ -20,6 +20,7 @@ from cannery_emulator.cluster import Cluster
 from cannery_emulator.errors import CanneryError
 from cannery_emulator.folder import Folder
 from cannery_emulator.gateway import create_app
+from cannery_emulator.plan import Plan
 
 _BACKLOG = 2048
 _WATCH_SECONDS = 0.25
@@ -34,7 +35,9 @@ class _Server(uvicorn.Server):
         yield
 
 
-def run(state_dir: Path, port: int, on_ready: Callable[[control.Running], None]) -> None:
+def run(
+    state_dir: Path, port: int, plan: Plan, on_ready: Callable[[control.Running], None]
+) -> None:
     """Serves the network in `state_dir` until it is signalled. Port 0 means any that is free."""
     # In this order, so that whoever finds the port taken by this process also finds its claim.
     with (
@@ -46,7 +49,7 @@ def run(state_dir: Path, port: int, on_ready: Callable[[control.Running], None])
         url = f"http://{control.LOOPBACK}:{listener.getsockname()[1]}"
         token = secrets.token_hex(32)
         serving = _serve(
-            folder, listener, token, lambda: on_ready(claim.announce(url, port, token))
+            folder, plan, listener, token, lambda: on_ready(claim.announce(url, port, token))
         )
         uvloop.run(_while_wanted(serving, claim))
 
@@ -72,10 +75,18 @@ async def _while_wanted(work: Coroutine[None, None, None], claim: control.Claim)
 
 
 async def _serve(
-    folder: _native.Folder, listener: socket.socket, token: str, ready: Callable[[], None]
+    folder: _native.Folder,
+    plan: Plan,
+    listener: socket.socket,
+    token: str,
+    ready: Callable[[], None],
 ) -> None:
-    cluster = Cluster(folder)
-    await cluster.start()
+    cluster = Cluster(folder, plan)
+    try:
+        await cluster.start()
+    except BaseException:
+        await cluster.stop()
+        raise
     app = create_app(cluster)
     orders.add_routes(app, cluster, token)
     config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off")
@@ -85,7 +96,7 @@ async def _serve(
     gateway = asyncio.create_task(server.serve([listener]))
     try:
         ready()  # The socket listens already, so a request sent now is only kept waiting.
-        await cluster.keep_alive()
+        await cluster.failed()
     finally:
         await cluster.stop()
         server.should_exit = True
@@ -105,7 +116,12 @@ def main() -> None:
                 starter.close()
 
         try:
-            run(state_dir, port, lambda running: report(url=running.url))
+            run(
+                state_dir,
+                port,
+                Plan.from_json(sys.argv[4]),
+                lambda running: report(url=running.url),
+            )
         except (CanneryError, OSError) as error:
             report(error=str(error))
             sys.exit(str(error))

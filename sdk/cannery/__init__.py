@@ -4,15 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cannery.errors import BuildError, CandidError, CanneryError, ProjectError, UsageError
+    from cannery.errors import (
+        BuildError,
+        CandidError,
+        CanneryError,
+        Halted,
+        ProjectError,
+        UsageError,
+    )
     from cannery.identity import Identity
     from cannery.network.call import Call
     from cannery.network.checkpoint import Checkpoint
     from cannery.network.client import LogRecord
     from cannery.network.handle import Canister
-    from cannery.network.local import Network, Subnet
+    from cannery.network.local import Network
     from cannery.network.reject import Reject
     from cannery.network.remote import Connection, connect
+    from cannery.network.subnets import Subnet
     from cannery.network.trace import Trace
     from cannery_emulator.values import Principal, RejectCode, Some
 
@@ -24,6 +32,7 @@ __all__ = [
     "CanneryError",
     "Checkpoint",
     "Connection",
+    "Halted",
     "Identity",
     "LogRecord",
     "Network",
@@ -40,15 +49,23 @@ __all__ = [
 
 # Each is imported when it is first used, so that a command loads only what it needs.
 _HOMES = {
-    "cannery.errors": ("BuildError", "CandidError", "CanneryError", "ProjectError", "UsageError"),
+    "cannery.errors": (
+        "BuildError",
+        "CandidError",
+        "CanneryError",
+        "Halted",
+        "ProjectError",
+        "UsageError",
+    ),
     "cannery.identity": ("Identity",),
     "cannery.network.call": ("Call",),
     "cannery.network.checkpoint": ("Checkpoint",),
     "cannery.network.client": ("LogRecord",),
     "cannery.network.handle": ("Canister",),
-    "cannery.network.local": ("Network", "Subnet"),
+    "cannery.network.local": ("Network",),
     "cannery.network.reject": ("Reject",),
     "cannery.network.remote": ("Connection", "connect"),
+    "cannery.network.subnets": ("Subnet",),
     "cannery.network.trace": ("Trace",),
     "cannery_emulator.values": ("Principal", "RejectCode", "Some"),
 }

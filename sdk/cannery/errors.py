@@ -1,8 +1,16 @@
 """Every error that Cannery raises on purpose is a `CanneryError`."""
 
-from cannery_emulator.errors import CandidError, CanneryError, UsageError, suggest
+from cannery_emulator.errors import CandidError, CanneryError, Halted, UsageError, suggest
 
-__all__ = ["BuildError", "CandidError", "CanneryError", "ProjectError", "UsageError", "suggest"]
+__all__ = [
+    "BuildError",
+    "CandidError",
+    "CanneryError",
+    "Halted",
+    "ProjectError",
+    "UsageError",
+    "suggest",
+]
 
 
 class ProjectError(CanneryError):

@@ -22,7 +22,7 @@ def main() -> None:
     except UsageError as error:
         _fail(str(error), status=2)
     except CanneryError as error:
-        _fail(str(error), status=1)
+        _fail("\n".join([str(error), *getattr(error, "__notes__", ())]), status=1)
     except UnicodeError as error:
         _fail(f"The input is not UTF-8: {error}.", status=2)
     except BrokenPipeError:  # as under `| head`, which wants no complaint

@@ -42,9 +42,10 @@ def start(
 
     control.bind(port).close()  # before there is a folder to leave behind
     from cannery_emulator import supervisor
+    from cannery_emulator.plan import Plan
 
     note("Starting the network. Ctrl-C stops it.")
-    supervisor.run(folder, port, announce)
+    supervisor.run(folder, port, Plan(), announce)
 
 
 def stop(as_json: JsonOption = False) -> None:

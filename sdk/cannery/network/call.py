@@ -13,10 +13,11 @@ Answer = bytes | tuple[int, str | None, str]
 
 
 class Exchange(Protocol):
-    """What a network knows of one call. The last two are `None` where it does not tell."""
+    """What a network knows of one call. The last three are `None` where it does not tell."""
 
     def answer(self) -> Answer | None: ...
     def costs(self) -> tuple[int, int] | None: ...
+    def latency(self) -> float | None: ...
     def trace(self) -> str | None: ...
 
 
@@ -50,7 +51,11 @@ class Call:
         if isinstance(answer, bytes):
             return self._decode(answer)
         assert answer
-        raise Reject(*answer, trace=lambda: self.trace)
+        reject = Reject(*answer, trace=lambda: self.trace)
+        if "not found" in reject.message:  # A trace is made only where it may explain something.
+            for hint in reject.hints:
+                reject.add_note(hint)
+        raise reject
 
     @property
     def instructions(self) -> int | None:
@@ -60,6 +65,11 @@ class Call:
     def cycles(self) -> int | None:
         """The fees that canisters paid. While calls are open, it includes their prepayments."""
         return costs[1] if (costs := self._exchange.costs()) else None
+
+    @property
+    def latency(self) -> float | None:
+        """Seconds from submission to the certified reply. A query has none."""
+        return self._exchange.latency()
 
     @property
     def trace(self) -> "Trace | None":

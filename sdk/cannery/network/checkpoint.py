@@ -42,7 +42,7 @@ class Checkpoint:
 
     @property
     def state_hash(self) -> str:
-        return self._core.state_hash().hex()
+        return self._core.state_hash(None).hex()
 
     @property
     def names(self) -> dict[str, Principal]:

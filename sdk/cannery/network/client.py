@@ -1,6 +1,6 @@
 """The surface that a network in this process and a connection over HTTP have in common."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -13,6 +13,7 @@ from cannery.candid import NO_ARGUMENTS, CandidSource, Interface
 from cannery.errors import CanneryError, UsageError
 from cannery.network.call import Call, Exchange
 from cannery.network.handle import Canister, Mode
+from cannery.network.subnets import Subnet, SubnetRef, Subnets
 from cannery_emulator.values import Principal, describe, fields_of, is_text, is_whole
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def principal_of(target: Target) -> Principal:
     return target.__principal__()
 
 
-class Client(ABC):
+class Client(Subnets):
     def __init__(self, default_caller: Caller) -> None:
         self._default_caller = default_caller
         self._interfaces: dict[Principal, Interface] = {}
@@ -92,23 +93,27 @@ class Client(ABC):
         module: "ModuleSource",
         *init_args: Any,
         cycles: int = DEFAULT_CYCLES,
-        subnet: object = None,
+        subnet: SubnetRef | None = None,
+        canister_id: Principal | str | None = None,
         candid: CandidSource | None = None,
         settings: dict[str, Any] | None = None,
         arg: bytes | None = None,
     ) -> Canister:
         """Creates a canister and installs `module` in it. The creation fee comes out of `cycles`.
 
-        `settings` are the management canister's. `arg` is the init arguments, already encoded.
+        `canister_id` is one that it has on mainnet. Without `subnet`, it goes to the subnet that
+        hosts that id, or else to the first. `settings` are the management canister's. `arg` is
+        the init arguments, already encoded.
         """
         from cannery.network import install
 
-        self._check_subnet(subnet)
+        place = None if subnet is None else self._place_of(subnet)
+        wanted = None if canister_id is None else principal_of(canister_id)
         loaded, arg = _prepare(module, init_args, candid, arg)
         settings = _check_settings(settings)
         # Other controllers are set last, since they may not include the one who is deploying.
         controllers = settings.pop("controllers", None)
-        canister = install.create(self, cycles, settings)
+        canister = install.create(self, cycles, settings, place, wanted)
         try:
             install.install(self, canister, loaded, arg, "install")
             if controllers is not None:
@@ -162,6 +167,19 @@ class Client(ABC):
         self._remember(principal, interface)
         return Canister(self, principal, caller, cycles)
 
+    def subnet_of(self, canister: Target) -> Subnet:
+        principal = principal_of(canister)
+        if (place := self._host_of(principal)) is None:
+            raise UsageError(f"No subnet of this network hosts {principal}.")
+        return self.subnets[place]
+
+    def migrate(self, canister: Target, subnet: SubnetRef) -> None:
+        """Moves a canister with its id, state, cycles and open calls, while the others go on."""
+        principal, place = principal_of(canister), self._place_of(subnet)
+        if not self._exists(principal):
+            raise UsageError(f"There is no canister {principal} on this network.")
+        self._order("migrate", canister=str(principal), subnet=place)
+
     @contextmanager
     def caller(self, caller: Caller) -> Iterator[None]:
         """Calls made in the block, by this thread or task, come from `caller`."""
@@ -195,14 +213,14 @@ class Client(ABC):
     ) -> Call:
         caller = to._caller or _callers.get().get(self, self._default_caller)
         if to._cycles is None:
-            return Call(self._send(mode, caller, to.id, method, arg), self._wait, decode)
+            return Call(self._send(mode, caller, to.id, method, arg, to._via), self._wait, decode)
 
         from cannery.network import proxy
 
         proxy.ensure(self)  # a rollback may have taken it away
         wrapped = proxy.wrap(to.id, method, arg, to._cycles)
         mode = "submit" if mode == "submit" else "update"
-        outer = self._send(mode, caller, proxy.PROXY, "forward", wrapped)
+        outer = self._send(mode, caller, proxy.PROXY, "forward", wrapped, None)
         return Call(proxy.Forwarded(outer), lambda _: self._wait(outer), decode)
 
     def _interface(self, canister: Principal) -> Interface | None:
@@ -224,13 +242,15 @@ class Client(ABC):
     def _check_caller(self, caller: Caller) -> Caller:
         return principal_of(caller)
 
-    def _check_subnet(self, subnet: object) -> None:
-        if subnet is not None:
-            raise UsageError(f"{describe(subnet)} is not one of this network's `subnets`.")
-
     @abstractmethod
     def _send(
-        self, mode: Mode, caller: Caller, canister: Principal, method: str, arg: bytes
+        self,
+        mode: Mode,
+        caller: Caller,
+        canister: Principal,
+        method: str,
+        arg: bytes,
+        via: Principal | None,
     ) -> Exchange: ...
 
     @abstractmethod
@@ -244,7 +264,7 @@ class Client(ABC):
     def _module_hash(self, canister: Principal) -> bytes | None: ...
 
     @abstractmethod
-    def _creation_fee(self) -> int: ...
+    def _exists(self, canister: Principal) -> bool: ...
 
     @abstractmethod
     def _pass_a_round(self) -> None: ...

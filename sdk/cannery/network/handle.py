@@ -18,7 +18,7 @@ class Canister:
     """`id` is its only attribute of its own. A method of any name is `canister["name"]`."""
 
     __module__ = "cannery"
-    __slots__ = ("_caller", "_client", "_cycles", "id")
+    __slots__ = ("_caller", "_client", "_cycles", "_via", "id")
 
     def __init__(
         self,
@@ -26,11 +26,13 @@ class Canister:
         principal: Principal,
         caller: "Caller | None" = None,
         cycles: int | None = None,
+        via: Principal | None = None,
     ) -> None:
         self.id = principal
         self._client = client
         self._caller = caller
         self._cycles = cycles
+        self._via = via  # an id on the subnet that a call goes to, where the call names none
 
     def __getitem__(self, name: str) -> "Method":
         return Method(self, name, self._interface().method(name))

@@ -4,6 +4,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 from cannery.errors import UsageError
+from cannery.network.handle import Canister
 from cannery.network.reject import Reject
 from cannery_emulator.values import Principal, describe, is_whole
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from cannery.network.modules import Module
 
 _MAX_BALANCE = 2**128 - 1
+_LAST_MAINNET_ID = Principal.from_bytes(bytes.fromhex("00000000ffffffff0101"))
 _CHUNK_BYTES = 1 << 20
 # A message takes 2 MiB, with room to spare here for its envelope.
 _MAX_DIRECT_BYTES = 2_000_000
@@ -20,16 +22,34 @@ _RATE_LIMITED = "IC0209"
 _MAX_ROUNDS_OF_DEBT = 151
 
 
-def create(client: "Client", cycles: int, settings: dict[str, Any] | None = None) -> Principal:
+def create(
+    client: "Client",
+    cycles: int,
+    settings: dict[str, Any] | None = None,
+    subnet: int | None = None,
+    wanted: Principal | None = None,
+) -> Principal:
     """As on mainnet, the creation fee comes out of `cycles`."""
-    fee = client._creation_fee()
+    host = client._host_of(wanted) if wanted else None
+    place = next((it for it in (subnet, host) if it is not None), 0)
+    facts = client._facts[place] if client._facts else {}
+    fee = facts.get("creation_fee", 0)
     if not is_whole(cycles, fee, _MAX_BALANCE):
         raise UsageError(
             f"`cycles` is a whole number from {fee:,}, which creating a canister takes, up to "
             f"2**128 - 1, not {describe(cycles)}."
         )
-    request = {"amount": cycles - fee, "settings": settings}
-    created = client.management.provisional_create_canister_with_cycles(request)
+    if wanted and facts:
+        if len(bytes(wanted)) != 10 or wanted > _LAST_MAINNET_ID or host is None:
+            raise UsageError(f"{wanted} is not an id that a canister can have on mainnet.")
+        if client._exists(wanted):
+            raise UsageError(f"There is a canister {wanted} already.")
+        if host != place:
+            client._order("migrate", canister=str(wanted), subnet=place)
+    via = Principal(facts["last_canister_id"]) if facts else None
+    request = {"amount": cycles - fee, "settings": settings, "specified_id": wanted}
+    management = Canister(client, Principal.from_bytes(b""), via=via)
+    created = management.provisional_create_canister_with_cycles(request)
     canister: Principal = created["canister_id"]
     return canister
 

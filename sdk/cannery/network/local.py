@@ -5,7 +5,6 @@ import json
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from datetime import timedelta
 from fractions import Fraction
 from math import isfinite
@@ -13,40 +12,22 @@ from os import PathLike
 from typing import Any, Literal, TypeVar
 
 from cannery.candid import CandidSource
-from cannery.errors import UsageError, suggest
+from cannery.errors import UsageError
 from cannery.network.call import Exchange
 from cannery.network.checkpoint import Checkpoint, write_notes
 from cannery.network.client import Caller, Client, LogRecord, Target, principal_of
 from cannery.network.handle import Canister, Mode
 from cannery.network.paths import check_path
+from cannery.network.subnets import Subnet, SubnetRef
 from cannery_emulator import _native
-from cannery_emulator.genesis import DEFAULT_PROFILE, genesis
 from cannery_emulator.paths import code_cache_dir
+from cannery_emulator.plan import DEFAULT_PROFILE, TIMINGS, Plan, SubnetPlan
 from cannery_emulator.values import Principal, describe, is_text, is_whole
 
 T = TypeVar("T")
 
 _START_NS = 1_767_225_600 * 10**9  # 2026-01-01T00:00:00Z
-_KINDS = "application", "system", "fiduciary"
-
-
-@dataclass(frozen=True)
-class Subnet:
-    """Fees grow with the number of nodes. A system subnet charges none, and has higher limits."""
-
-    __module__ = "cannery"
-
-    nodes: int = 13
-    kind: Literal["application", "system", "fiduciary"] = "application"
-    id: Principal | None = field(default=None, init=False)
-    """Set on those that `Network.subnets` lists."""
-
-    def __post_init__(self) -> None:
-        if self.kind not in _KINDS:
-            kind = describe(self.kind)
-            raise UsageError(f"There is no kind of subnet called {kind}. {suggest(kind, _KINDS)}")
-        if not is_whole(self.nodes, 1, 100):
-            raise UsageError(f"A subnet has 1 to 100 nodes, not {describe(self.nodes)}.")
+_MAX_LAG = 1_000
 
 
 class Network(Client):
@@ -55,7 +36,8 @@ class Network(Client):
     `on_print` is given every `debug_print`, also those in queries, which no log keeps. With
     `backtraces=False`, traps name no functions. A `checkpoint` takes the place of the options
     that describe a new network, and a `state_dir` that holds a network already takes the place
-    of both.
+    of both. Either keeps its `timing` and `lag` unless others are given; a new network's are
+    `"instant"` and 0. With a `lag`, each query goes to a node up to that many heights behind.
     """
 
     __module__ = "cannery"
@@ -64,7 +46,8 @@ class Network(Client):
         self,
         subnets: Sequence[Subnet] = (Subnet(),),
         *,
-        timing: Literal["instant"] = "instant",
+        timing: Literal["instant", "mainnet"] | None = None,
+        lag: int | None = None,
         profile: str = DEFAULT_PROFILE,
         seed: int = 0,
         state_dir: str | PathLike[str] | None = None,
@@ -73,23 +56,18 @@ class Network(Client):
         on_print: Callable[[Principal, bytes], object] | None = None,
     ) -> None:
         super().__init__(Principal.named("default"))
-        subnet = _only_subnet(subnets)
-        if timing != "instant":
-            raise UsageError(f"Cannery does not support timing={describe(timing)}, only 'instant'.")
+        plan = Plan(_plan_of(subnets), str(profile))
+        if timing not in (None, *TIMINGS):
+            raise UsageError(f"`timing` is 'instant' or 'mainnet', not {describe(timing)}.")
+        if lag is not None and not is_whole(lag, 0, _MAX_LAG):
+            raise UsageError(f"`lag` is 0 to {_MAX_LAG} heights, not {describe(lag)}.")
         if not is_whole(seed, 0, 2**256 - 1):
             raise UsageError(f"`seed` is a whole number of up to 256 bits, not {describe(seed)}.")
         if state_dir is not None:
             check_path(state_dir, "`state_dir`")
         if on_print is not None and not callable(on_print):
             raise UsageError(f"`on_print` is a function, not {describe(on_print)}.")
-        if_new = genesis(
-            seed=str(seed),
-            time_ns=_START_NS,
-            profile=str(profile),
-            kind=subnet.kind,
-            nodes=subnet.nodes,
-            backtraces=bool(backtraces),
-        )
+        if_new = plan.genesis(seed=str(seed), time_ns=_START_NS, backtraces=bool(backtraces))
         self._on_print = on_print
         self._is_stored = state_dir is not None
         self._records: dict[str, dict[str, Any]] = {}
@@ -104,11 +82,10 @@ class Network(Client):
         if state_dir is not None:
             core = core.store_in(state_dir)
             _warn(core.take_notices())
+        if timing or lag is not None:
+            core.configure(json.dumps(timing), lag)
         self._adopt(core)
-        facts = json.loads(self._core.describe())
-        self._fee: int = facts["creation_fee"]
-        self.subnets = (Subnet(facts["nodes"], facts["kind"]),)
-        object.__setattr__(self.subnets[0], "id", Principal(facts["id"]))
+        self._given = tuple(subnets) if checkpoint is None and state_dir is None else ()
 
     def _adopt(self, core: _native.Network) -> None:
         self._core = core
@@ -125,10 +102,11 @@ class Network(Client):
 
     @property
     def height(self) -> int:
+        """The first subnet's."""
         return self._core.height()
 
     def tick(self, rounds: int = 1) -> None:
-        """Runs rounds, each a nanosecond after the last."""
+        """Runs rounds: a nanosecond apart, or under mainnet timing, the first subnet's next."""
         if not is_whole(rounds, 0, 2**63):
             raise UsageError(f"{describe(rounds)} is not a number of rounds.")
         self._run(self._core.tick, rounds)
@@ -149,9 +127,10 @@ class Network(Client):
         """Runs rounds until no message is left. Heartbeats and timers yet to come do not count."""
         self._run(self._core.settle)
 
-    def state_hash(self) -> str:
-        """Equal for two networks only if they are in the same state."""
-        return self._core.state_hash().hex()
+    def state_hash(self, subnet: SubnetRef | None = None) -> str:
+        """Equal for two networks only if they are in the same state. A subnet's is the one that
+        its checkpoints record."""
+        return self._core.state_hash(None if subnet is None else self._place_of(subnet)).hex()
 
     def fork(self) -> "Network":
         """A copy that goes its own way. It costs the same whatever the size of the state."""
@@ -215,12 +194,16 @@ class Network(Client):
                     self._on_print(Principal.from_bytes(canister), text)
 
     def _send(
-        self, mode: Mode, caller: Caller, canister: Principal, method: str, arg: bytes
+        self,
+        mode: Mode,
+        caller: Caller,
+        canister: Principal,
+        method: str,
+        arg: bytes,
+        via: Principal | None,
     ) -> Exchange:
-        sender = bytes(caller.__principal__())
-        exchange: Exchange = self._run(
-            getattr(self._core, mode), sender, bytes(canister), method, arg
-        )
+        request = bytes(caller.__principal__()), bytes(canister), method, arg, via and bytes(via)
+        exchange: Exchange = self._run(getattr(self._core, mode), request)
         return exchange
 
     def _wait(self, exchange: _native.Call) -> None:
@@ -232,15 +215,26 @@ class Network(Client):
     def _module_hash(self, canister: Principal) -> bytes | None:
         return self._core.module_hash(bytes(canister))
 
-    def _creation_fee(self) -> int:
-        return self._fee
+    def _exists(self, canister: Principal) -> bool:
+        return self._core.balance(bytes(canister)) is not None
+
+    def _host_of(self, canister: Principal) -> int | None:
+        return self._core.host_of(bytes(canister))
+
+    def _describe_subnets(self) -> list[dict[str, Any]]:
+        subnets: list[dict[str, Any]] = json.loads(self._core.describe())["subnets"]
+        return subnets
+
+    def _order(self, verb: Literal["inject", "heal", "migrate"], **arguments: Any) -> None:
+        if verb == "migrate":
+            canister = bytes(Principal(arguments["canister"]))
+            self._run(self._core.migrate, canister, arguments["subnet"])
+        else:
+            fault = json.dumps(arguments["fault"])
+            self._run(getattr(self._core, verb), arguments["subnet"], fault)
 
     def _pass_a_round(self) -> None:
         self.tick()
-
-    def _check_subnet(self, subnet: object) -> None:
-        if subnet not in self.subnets:
-            super()._check_subnet(subnet)
 
 
 def _warn(notices: list[str]) -> None:
@@ -248,9 +242,7 @@ def _warn(notices: list[str]) -> None:
         warnings.warn(notice, RuntimeWarning, stacklevel=3)
 
 
-def _only_subnet(subnets: Sequence[Subnet]) -> Subnet:
+def _plan_of(subnets: Sequence[Subnet]) -> tuple[SubnetPlan, ...]:
     if not isinstance(subnets, Sequence) or not all(isinstance(it, Subnet) for it in subnets):
         raise UsageError(f"`subnets` is a list of `Subnet`, not {describe(subnets)}.")
-    if len(subnets) != 1:
-        raise UsageError(f"Cannery does not support {len(subnets)} subnets, only one.")
-    return subnets[0]
+    return tuple(SubnetPlan(it.name, it.kind, it.nodes) for it in subnets)

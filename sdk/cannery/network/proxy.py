@@ -42,6 +42,7 @@ class Forwarded:
     def __init__(self, outer: Exchange) -> None:
         self.outer = outer
         self.costs = outer.costs
+        self.latency = outer.latency
         self.trace = outer.trace
 
     def answer(self) -> Answer | None:

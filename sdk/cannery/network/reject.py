@@ -34,5 +34,10 @@ class Reject(CanneryError):
         """The tree of calls, or `None` on a network that does not tell."""
         return self._trace()
 
+    @property
+    def hints(self) -> list[str]:
+        """What Cannery can add to the replica's words, from anywhere in the tree of calls."""
+        return [it.hint for it in self.trace.walk() if it.hint] if self.trace else []
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Reject, (int(self.code), self.error_code, self.message)

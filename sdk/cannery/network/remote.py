@@ -3,8 +3,9 @@
 import json
 import time
 from contextlib import suppress
-from functools import cached_property
 from ipaddress import ip_address
+from os import PathLike
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,7 +15,8 @@ from cannery.identity import Identity
 from cannery.network.call import Answer, Exchange
 from cannery.network.client import Caller, Client, LogRecord, Target, _callers, principal_of
 from cannery.network.handle import Mode
-from cannery_emulator import _native
+from cannery.network.paths import check_path
+from cannery_emulator import _native, control
 from cannery_emulator.values import Principal, describe, is_text
 
 _FORBIDDEN = "refused the request (403)"
@@ -25,21 +27,32 @@ def connect(
     *,
     identity: Identity | None = None,
     root_key: bytes | None = None,
+    state_dir: str | PathLike[str] | None = None,
 ) -> "Connection":
     """Calls come from `identity`, or else from the one that `cannery identity` has in use.
 
     Answers are verified against `root_key`, in DER. Without one, a network on this machine is
-    asked for its own, and any other must be mainnet.
+    asked for its own, and any other must be mainnet. Faults and moves between subnets are for a
+    network's owner, and take the `state_dir` that it is running from.
     """
-    return Connection(url, identity or Identity.load(), root_key)
+    return Connection(url, identity or Identity.load(), root_key, state_dir)
 
 
 class Connection(Client):
     __module__ = "cannery"
 
-    def __init__(self, url: str, identity: Identity, root_key: bytes | None = None) -> None:
+    def __init__(
+        self,
+        url: str,
+        identity: Identity,
+        root_key: bytes | None = None,
+        state_dir: str | PathLike[str] | None = None,
+    ) -> None:
         super().__init__(self._check_caller(identity))
         self.url = url
+        if state_dir is not None:
+            check_path(state_dir, "`state_dir`")
+        self._state_dir = None if state_dir is None else Path(state_dir).absolute()
         is_loopback = _is_loopback(_host_of(url))
         if not isinstance(root_key, bytes | None):
             raise UsageError(f"`root_key` is bytes in DER, not {describe(root_key)}.")
@@ -63,23 +76,28 @@ class Connection(Client):
     @property
     def root_subnet(self) -> str | None:
         """Tells one of Cannery's networks from another, as it follows from the root key."""
-        return self._subnet.get("id")
+        return self._facts[0]["id"] if self._facts else None
 
     def awaited_by(self, canister: Target) -> list[Principal]:
         """The callees that keep a stopping canister from stopping, if the network tells."""
-        subnets = found["subnets"] if (found := self._describe()) else []
+        subnets = self._describe_subnets()
         name = str(principal_of(canister))
         return [Principal(it) for subnet in subnets for it in subnet["stopping"].get(name, ())]
 
-    def _describe(self) -> dict[str, Any] | None:
-        """What Cannery's gateway says of itself. Other networks say nothing."""
+    def _describe_subnets(self) -> list[dict[str, Any]]:
         body = self._agent.get("/_/status")
-        return json.loads(body) if body and body.startswith(b"{") else None
+        return json.loads(body)["subnets"] if body and body.startswith(b"{") else []
 
-    @cached_property
-    def _subnet(self) -> dict[str, Any]:
-        subnet: dict[str, Any] = found["subnets"][0] if (found := self._describe()) else {}
-        return subnet
+    def _order(self, verb: str, **arguments: Any) -> None:
+        running = self._state_dir and control.find(self._state_dir)
+        if not (
+            self._state_dir and running and urlsplit(running.url).port == urlsplit(self.url).port
+        ):
+            raise UsageError(
+                f"Only the owner of the network at {self.url} can do that. Give `connect` the "
+                "`state_dir` that it is running from: in a project, .cannery/network."
+            )
+        control.order(self._state_dir, verb, **arguments)
 
     def _check_caller(self, caller: Caller) -> Identity:
         if caller == Principal.anonymous():
@@ -94,12 +112,19 @@ class Connection(Client):
         return self._check_caller(_callers.get().get(self, self._default_caller))._key
 
     def _send(
-        self, mode: Mode, caller: Caller, canister: Principal, method: str, arg: bytes
+        self,
+        mode: Mode,
+        caller: Caller,
+        canister: Principal,
+        method: str,
+        arg: bytes,
+        via: Principal | None,
     ) -> Exchange:
         key = self._check_caller(caller)._key
         effective = _native.effective_canister(bytes(canister), method, arg)
         if effective is None:
-            effective = bytes(Principal(self._subnet.get("first_canister_id", "aaaaa-aa")))
+            anywhere = self._facts[0]["last_canister_id"] if self._facts else "aaaaa-aa"
+            effective = bytes(via or Principal(anywhere))
         request_id, answer = getattr(self._agent, mode)(
             (key, bytes(canister), effective, method, arg)
         )
@@ -124,9 +149,10 @@ class Connection(Client):
         self._remember(canister, interface := super()._installed_interface(canister))
         return interface
 
-    def _creation_fee(self) -> int:
-        fee: int = self._subnet.get("creation_fee", 0)
-        return fee
+    def _exists(self, canister: Principal) -> bool:
+        return self._host_of(canister) is not None and bool(
+            self._agent.read_canister(self._key(), bytes(canister), ["controllers"])
+        )
 
     def _pass_a_round(self) -> None:
         time.sleep(1)
@@ -159,6 +185,10 @@ class _Request:
         if body and body.startswith(b"{"):
             self._trace = body.decode()
         return self._trace
+
+    def latency(self) -> float | None:
+        latency: float | None = json.loads(text)["latency"] if (text := self.trace()) else None
+        return latency
 
     def costs(self) -> tuple[int, int] | None:
         if not (text := self.trace()):

@@ -8,6 +8,19 @@ from typing import Any, NamedTuple
 from cannery.network.reject import Reject
 from cannery_emulator.values import Principal
 
+WAITS = {
+    "cores": "other canisters had every core",
+    "queue": "its canister was busy with earlier work",
+    "writes": "its canister was held back for writing so much",
+    "subnet_writes": "the subnet had written all that it may before its next checkpoint",
+}
+
+
+_UNREACHABLE = (
+    "{canister} is on another subnet than {caller}, and a composite query cannot leave its own. "
+    "Put both on one subnet, or make the call from an update."
+)
+
 
 class Execution(NamedTuple):
     """One run of Wasm for a call: its `"update"`, a `"reply callback"`, and so on."""
@@ -36,6 +49,10 @@ class Trace:
     cycles: int
     executions: list[Execution]
     prints: list[str]
+    waits: dict[str, int] = field(default_factory=dict)
+    """How many rounds it, or its answer, sat in a queue for each reason in `WAITS`."""
+    hint: str | None = None
+    """What Cannery can add to the replica's own words."""
     calls: list["Trace"] = field(default_factory=list)
     complete: bool = True
     """`False` at the top of a tree that grew too large to keep whole."""
@@ -55,7 +72,10 @@ class Trace:
         outcome = "replied" if self.reply is not None else "unanswered"
         if self.reject:
             outcome = f"rejected {self.reject.error_code}"
-        return f"{self.canister} {self.method!r}: {outcome}, {self.instructions:,} instructions"
+        waits = [f"{rounds} rounds while {WAITS[why]}" for why, rounds in self.waits.items()]
+        waited = f", waited {' and '.join(waits)}" if waits else ""
+        count = f"{self.instructions:,} instructions"
+        return f"{self.canister} {self.method!r}: {outcome}, {count}{waited}"
 
     def __str__(self) -> str:
         return "\n".join(f"{'  ' * depth}{call!r}" for depth, call in self._with_depths())
@@ -63,15 +83,15 @@ class Trace:
 
 def from_json(text: str | bytes) -> Trace | None:
     document = json.loads(text)
-    calls: list[Trace] = []
-    for entry in document["calls"]:
-        calls.append(_call(entry))
-        if entry["parent"] is not None:
-            calls[entry["parent"]].calls.append(calls[-1])
-    if not calls:
-        return None
-    calls[0].complete = document["complete"]
-    return calls[0]
+    # Of a tree that was too large to keep whole, some calls are known only by what they did.
+    entries = [it for it in document["calls"] if it["caller"] is not None]
+    calls = {it["id"]: _call(it) for it in entries}
+    for entry in entries:
+        if parent := calls.get(entry["parent"]):
+            parent.calls.append(calls[entry["id"]])
+    if root := entries and calls.get(document["calls"][0]["id"]):
+        root.complete = document["complete"]
+    return root or None
 
 
 def _call(entry: dict[str, Any]) -> Trace:
@@ -88,4 +108,6 @@ def _call(entry: dict[str, Any]) -> Trace:
         cycles=int(entry["cycles"]),
         executions=[Execution(**execution) for execution in entry["executions"]],
         prints=[bytes.fromhex(text).decode(errors="replace") for text in entry["prints"]],
+        waits=entry["waits"],
+        hint=_UNREACHABLE.format(**entry) if entry["unreachable"] else None,
     )

@@ -38,7 +38,7 @@ class Workspace:
             self.note(f"Started the local network at {running.url}. `cannery stop` stops it.")
             for notice in control.notices(folder):
                 self.note(notice)
-        return Connection(running.url, identity, None)
+        return Connection(running.url, identity, None, folder)
 
     @cached_property
     def ids(self) -> Ids:

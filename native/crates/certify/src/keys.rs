@@ -2,7 +2,7 @@
 
 use blst::min_sig::SecretKey;
 use cannery_protocol::{Answer, Principal, RequestId, Time};
-use ic_certification::Certificate;
+use ic_certification::{Certificate, Delegation};
 use ic_transport_types::{NodeSignature, QueryResponse, RejectResponse, ReplyResponse};
 
 use crate::senders::ED25519_DER;
@@ -24,12 +24,20 @@ impl SubnetKey {
         Self { public_der: [BLS_DER, &secret.sk_to_pk().compress()].concat(), secret }
     }
 
-    /// A certificate, in CBOR, that reveals `paths` of `tree`.
-    pub fn certify(&self, tree: &Tree, paths: &[Path]) -> Vec<u8> {
+    /// A certificate, in CBOR, that reveals `paths` of `tree`. Any subnet but the root gives its id
+    /// and the root's certificate for it.
+    pub fn certify(
+        &self,
+        tree: &Tree,
+        paths: &[Path],
+        delegation: Option<(Principal, Vec<u8>)>,
+    ) -> Vec<u8> {
         let tree = tree.witness(paths);
         let message = [b"\x0dic-state-root".as_slice(), &tree.digest()].concat();
         let signature = self.secret.sign(&message, BLS_SUITE, &[]).compress().to_vec();
-        crate::cbor(&Certificate { tree, signature, delegation: None })
+        let delegation = delegation
+            .map(|(id, certificate)| Delegation { subnet_id: id.as_slice().into(), certificate });
+        crate::cbor(&Certificate { tree, signature, delegation })
     }
 }
 

@@ -10,6 +10,11 @@ pub enum Error {
     Halted(String),
     #[error("{0}")]
     Unsaved(String),
+    /// A fault keeps it from going on.
+    #[error("{0}")]
+    Stuck(String),
+    #[error("No subnet of this network can host the id {0}.")]
+    Unrouted(cannery_protocol::Principal),
     #[error(
         "The network is still busy after {rounds} rounds, so something keeps it going, such as a \
          canister that calls itself for ever. Use tick() or advance() to run it for a while."

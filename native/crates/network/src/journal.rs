@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 
 use cannery_engine::Engine;
 use cannery_pages::PageMap;
-use cannery_protocol::{CHECKPOINT_INTERVAL, MANAGEMENT, MIB};
+use cannery_protocol::encoding::encode;
+use cannery_protocol::{Blob, CHECKPOINT_INTERVAL, MANAGEMENT, MIB};
 use cannery_storage::{
-    self as storage, Checkpoint, Disk, Recovered, Store, Writer, catch_damage, decode, encode,
+    self as storage, Checkpoint, Disk, Recovered, Store, Writer, catch_damage, decode,
 };
 use cannery_subnet::{Block, Effort, Event, MemoryId, Observer};
 
@@ -25,6 +26,7 @@ const MAX_BYTES: u64 = 512 * MIB;
 /// one that is merely on schedule waits several times as long.
 const SLOW: Duration = Duration::from_millis(50);
 const REST_FACTOR: u32 = 4;
+const HANDOVER: Duration = Duration::from_secs(60);
 const MAX_NOTICES: usize = 10;
 
 pub struct Journal {
@@ -33,8 +35,8 @@ pub struct Journal {
     durable: Node,
     last: Checkpoint,
     job: Option<JoinHandle<storage::Result<Outcome>>>,
-    /// The height and the size of the pool in the newest checkpoint begun, unless that has failed.
-    begun_at: Option<(u64, usize)>,
+    /// The `mark` of the newest checkpoint begun, unless that has failed.
+    begun_at: Option<(u64, usize, Blob)>,
     written_bytes: u64,
     is_due: bool,
     rest_until: Instant,
@@ -77,7 +79,7 @@ impl Journal {
             durable: node.clone(),
             last: checkpoint,
             job: None,
-            begun_at: Some(loaded_at),
+            begun_at: Some(loaded_at.clone()),
             written_bytes: 0,
             is_due: mark(&node) != loaded_at,
             rest_until: Instant::now(),
@@ -85,6 +87,19 @@ impl Journal {
             notices: passed_over.into_iter().map(explain).collect(),
         };
         Ok((journal, node))
+    }
+
+    /// Like `open`, but a process that has lost its supervisor is given time to let go.
+    pub fn take_over(disk: &Disk, folder: &Path, engine: &Engine) -> Result<(Self, Node), Error> {
+        let deadline = Instant::now() + HANDOVER;
+        loop {
+            match Self::open(disk, folder, engine) {
+                Err(Error::Storage(storage::Error::Locked(_))) if Instant::now() < deadline => {
+                    thread::sleep(Duration::from_millis(20));
+                }
+                opened => return opened,
+            }
+        }
     }
 
     /// Executes and logs a block. The observer hears of a user's answer only once it is on disk;
@@ -226,10 +241,12 @@ impl Journal {
         node: &mut Node,
         work: impl FnOnce(&mut Self, &mut Node) -> storage::Result<T>,
     ) -> Result<T, Error> {
-        match &self.halted {
-            Some(why) => Err(Error::Halted(why.clone())),
-            None => work(self, node).map_err(|error| self.halt(node, error)),
-        }
+        self.check_running()?;
+        work(self, node).map_err(|error| self.halt(node, error))
+    }
+
+    pub fn check_running(&self) -> Result<(), Error> {
+        self.halted.clone().map_or(Ok(()), |why| Err(Error::Halted(why)))
     }
 
     fn halt(&mut self, node: &mut Node, error: storage::Error) -> Error {
@@ -246,8 +263,8 @@ impl Drop for Journal {
 }
 
 /// Between two blocks a pool only grows, so this tells a node from all its earlier selves.
-fn mark(node: &Node) -> (u64, usize) {
-    (node.state.height(), node.pool.len())
+fn mark(node: &Node) -> (u64, usize, Blob) {
+    (node.state.height(), node.pool.len(), node.conductor.clone())
 }
 
 fn answers_a_user(event: &Event) -> bool {

@@ -4,29 +4,33 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cannery_engine::{Engine, Parts};
-use cannery_protocol::Ingress;
-use cannery_storage::{self as storage, About, Checkpoint, Contents, Hash, decode, encode};
+use cannery_protocol::encoding::encode;
+use cannery_protocol::{Blob, Ingress, SubnetSpec};
+use cannery_storage::{self as storage, About, Checkpoint, Contents, Hash, decode};
 use cannery_subnet::{Block, Effort, Event, Observer, Runtime, State};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::genesis::{Genesis, Keys};
+use crate::genesis::{Genesis, Topology};
 
 /// A clone is a fork.
 #[derive(Clone)]
 pub struct Node {
-    pub genesis: Arc<Genesis>,
-    pub keys: Arc<Keys>,
+    pub topology: Arc<Topology>,
     pub engine: Engine,
     pub state: State,
-    /// Calls for the next block.
+    /// What the host had in hand, put here for a checkpoint and good until the next block: the
+    /// calls that were in no block yet and, in the first node, all that lies between the subnets.
     pub pool: Vec<Ingress>,
+    pub conductor: Blob,
 }
 
 #[derive(Serialize, Deserialize)]
 struct StateFile<'a> {
-    genesis: Arc<Genesis>,
+    genesis: Genesis,
+    subnet: usize,
     pool: Vec<Ingress>,
+    conductor: Blob,
     /// Encoded apart, since it takes the genesis to read it.
     #[serde(with = "serde_bytes")]
     state: &'a [u8],
@@ -41,16 +45,45 @@ pub struct Record {
 }
 
 impl Node {
-    pub fn new(genesis: Genesis, engine: Engine) -> Result<Self, Error> {
-        let (spec, keys) = genesis.unfold()?;
-        let state = State::new(spec, genesis.time);
-        Ok(Self { genesis: Arc::new(genesis), keys, engine, state, pool: Vec::new() })
+    pub fn all_of(genesis: Genesis, engine: &Engine) -> Result<Vec<Self>, Error> {
+        let topology = genesis.unfold()?;
+        let node = |spec: &Arc<SubnetSpec>| Self {
+            topology: topology.clone(),
+            engine: engine.clone(),
+            state: State::new(spec.clone(), topology.genesis.time),
+            pool: Vec::new(),
+            conductor: Blob::default(),
+        };
+        Ok(topology.specs.iter().map(node).collect())
+    }
+
+    /// Refuses nodes that are not the subnets of one network, each in its place.
+    pub fn check_complete<'a>(
+        nodes: impl ExactSizeIterator<Item = &'a Self> + Clone,
+        path: &Path,
+    ) -> storage::Result<()> {
+        let genesis = &nodes.clone().next().expect("there is a first").topology.genesis;
+        let fits = |(index, node): (usize, &Self)| {
+            node.topology.genesis == *genesis && node.state.spec().index == index
+        };
+        match (nodes.len(), genesis.subnets.len()) {
+            (found, wanted) if found != wanted => {
+                Err(storage::Error::damaged(path, format!("it has {found} of {wanted} subnets")))
+            }
+            _ if nodes.enumerate().all(fits) => Ok(()),
+            _ => Err(storage::Error::damaged(path, "its subnets do not belong together")),
+        }
     }
 
     pub fn pack(&self) -> Contents {
-        let Self { genesis, state, pool, .. } = self;
-        let file =
-            StateFile { genesis: genesis.clone(), pool: pool.clone(), state: &encode(state) };
+        let Self { topology, state, pool, conductor, .. } = self;
+        let file = StateFile {
+            genesis: topology.genesis.clone(),
+            subnet: state.spec().index,
+            pool: pool.clone(),
+            conductor: conductor.clone(),
+            state: &encode(state),
+        };
         Contents {
             about: self.about(),
             state: encode(&file),
@@ -65,13 +98,15 @@ impl Node {
         let path = &checkpoint.state_path();
         let damaged =
             |problem: String| storage::Error::damaged(path, problem.trim_end_matches('.'));
-        let StateFile { genesis, pool, state } = decode(&state, path)?;
-        let (spec, keys) = genesis.unfold().map_err(|error| damaged(error.to_string()))?;
+        let StateFile { genesis, subnet, pool, conductor, state } = decode(&state, path)?;
+        let topology = genesis.unfold().map_err(|error| damaged(error.to_string()))?;
+        let spec =
+            topology.specs.get(subnet).ok_or_else(|| damaged("it is of no subnet".into()))?.clone();
         let load = |(_, bytes)| engine.load(bytes).map_err(|error| damaged(error.to_string()));
         let modules = modules.into_iter().map(load).collect::<Result<_, _>>()?;
         let state = State::restore(spec, Parts::new(memories, modules), || decode(state, path))?;
 
-        let node = Self { genesis, keys, engine: engine.clone(), state, pool };
+        let node = Self { topology, engine: engine.clone(), state, pool, conductor };
         match node.agrees_with(checkpoint) {
             true => Ok(node),
             false => Err(damaged("it has another hash than the one in the manifest".into())),
@@ -93,6 +128,9 @@ impl Node {
     }
 
     pub fn execute(&mut self, block: &Block, observer: &mut dyn Observer) -> Effort {
+        if !(self.pool.is_empty() && self.conductor.is_empty()) {
+            (self.pool, self.conductor) = Default::default();
+        }
         self.state.execute(block, Runtime::new(&self.engine), observer)
     }
 
@@ -113,7 +151,6 @@ impl Node {
         let Record { engine, block, outcome } = record;
         let height = block.height;
         let follows = height > self.state.height() && block.time >= self.state.time();
-        self.pool.clear();
         if follows && self.execute_for_log(block, &mut ()).0.outcome == outcome {
             return Ok(());
         }

@@ -4,11 +4,11 @@ use std::sync::{Arc, LazyLock};
 
 use cannery_certify::{Path, Tree, cbor};
 use cannery_engine::Certificate;
-use cannery_protocol::{Blob, Principal, RequestId, SubnetKind, SubnetSpec, Time};
+use cannery_protocol::{Blob, Principal, RequestId, SubnetKind, Time};
 use cannery_subnet::{Canister, IngressStatus, State};
 use serde_bytes::ByteBuf;
 
-use crate::genesis::Keys;
+use crate::genesis::{ROOT, Topology};
 
 pub fn path<const N: usize>(labels: [&[u8]; N]) -> Path {
     labels.map(Vec::from).into()
@@ -24,66 +24,91 @@ pub struct Subjects {
 /// A certificate that reveals `paths` and the time.
 pub fn certify(
     state: &State,
-    keys: &Keys,
+    topology: &Topology,
     now: Time,
     about: Subjects,
     mut paths: Vec<Path>,
 ) -> Vec<u8> {
-    let spec = state.spec();
     let canister = about.canister.map_or(Tree::excerpt(&[], None), |id| {
         Tree::excerpt(id.as_slice(), state.canister(id).map(|canister| canister_tree(&canister)))
     });
     let request = about.request.map_or(Tree::excerpt(&[], None), |id| {
         Tree::excerpt(&id, state.ingress(&id).map(|record| status_tree(&record.status)))
     });
-    let shard = Tree::branch([(spec.ranges[0].first().as_slice(), ranges(spec))]);
-    let tree = Tree::branch([
+    let own = [
         ("api_boundary_nodes", Tree::excerpt(&[], None)),
         ("canister", canister),
-        ("canister_ranges", Tree::branch([(spec.id.as_slice(), shard)])),
         ("request_status", request),
-        ("subnet", Tree::branch([(spec.id.as_slice(), subnet_tree(state, keys))])),
-        ("time", Tree::number(now.0)),
-    ]);
+    ];
+    let tree = Tree::branch(own.into_iter().chain(shared_branches(state, topology, now)));
     paths.push(path([b"time"]));
-    keys.subnet.certify(&tree, &paths)
+    topology.keys[state.spec().index].subnet.certify(
+        &tree,
+        &paths,
+        delegation(state, topology, now),
+    )
 }
 
 /// What a query can ask for to prove its canister's certified data. Signing waits until it does.
 pub fn data_certificate(
     state: &State,
-    keys: &Arc<Keys>,
+    topology: &Arc<Topology>,
     id: Principal,
     now: Time,
 ) -> Option<Certificate> {
-    let (keys, data): (_, Blob) = (keys.clone(), state.canister(id)?.certified_data.clone());
+    let (subnet, data): (_, Blob) =
+        (state.spec().index, state.canister(id)?.certified_data.clone());
+    let (topology, delegate) = (topology.clone(), (subnet != ROOT).then(|| state.clone()));
     Some(Arc::new(LazyLock::new(Box::new(move || {
         let canister = Tree::branch([("certified_data", Tree::leaf(data))]);
         let canisters = Tree::excerpt(id.as_slice(), Some(canister));
         let tree = Tree::branch([("canister", canisters), ("time", Tree::number(now.0))]);
-        keys.subnet.certify(&tree, &[Path::new()])
+        let delegation = delegate.and_then(|state| delegation(&state, &topology, now));
+        topology.keys[subnet].subnet.certify(&tree, &[Path::new()], delegation)
     }))))
+}
+
+/// The root subnet's word for another's key and ranges, in both of the forms that agents read.
+fn delegation(state: &State, topology: &Topology, now: Time) -> Option<(Principal, Vec<u8>)> {
+    let id = (state.spec().index != ROOT).then_some(state.spec().id)?;
+    let paths = [
+        path([b"canister_ranges", id.as_slice()]),
+        path([b"subnet", id.as_slice(), b"canister_ranges"]),
+        path([b"subnet", id.as_slice(), b"public_key"]),
+        path([b"subnet", id.as_slice(), b"type"]),
+        path([b"time"]),
+    ];
+    let tree = Tree::branch(shared_branches(state, topology, now));
+    Some((id, topology.keys[ROOT].subnet.certify(&tree, &paths, None)))
+}
+
+fn shared_branches(state: &State, topology: &Topology, now: Time) -> [(&'static str, Tree); 3] {
+    let (mut shards, mut subnets) = (Vec::new(), Vec::new());
+    for (spec, keys) in topology.specs.iter().zip(&topology.keys) {
+        let ranges = state.ranges_of(spec.index);
+        let ends = ranges.iter().map(|range| [range.first(), range.last()].map(blob));
+        let listed = cbor(&ends.collect::<Vec<_>>());
+        shards.push((spec.id, Tree::branch([(ranges[0].first(), Tree::leaf(&listed))])));
+
+        let node = Tree::branch([("public_key", Tree::leaf(&keys.node.public_der))]);
+        let kind = if spec.kind == SubnetKind::System { "system" } else { "application" };
+        let subnet = Tree::branch([
+            ("canister_ranges", Tree::leaf(listed)),
+            ("node", Tree::branch([(keys.node.id, node)])),
+            ("public_key", Tree::leaf(&keys.subnet.public_der)),
+            ("type", Tree::leaf(kind)),
+        ]);
+        subnets.push((spec.id, subnet));
+    }
+    [
+        ("canister_ranges", Tree::branch(shards)),
+        ("subnet", Tree::branch(subnets)),
+        ("time", Tree::number(now.0)),
+    ]
 }
 
 fn blob(principal: Principal) -> ByteBuf {
     ByteBuf::from(principal.as_slice())
-}
-
-fn ranges(spec: &SubnetSpec) -> Tree {
-    let ends = spec.ranges.iter().map(|range| [range.first(), range.last()].map(blob));
-    Tree::leaf(cbor(&ends.collect::<Vec<_>>()))
-}
-
-fn subnet_tree(state: &State, keys: &Keys) -> Tree {
-    let spec = state.spec();
-    let node = Tree::branch([("public_key", Tree::leaf(&keys.node.public_der))]);
-    let kind = if spec.kind == SubnetKind::System { "system" } else { "application" };
-    Tree::branch([
-        ("canister_ranges", ranges(spec)),
-        ("node", Tree::branch([(keys.node.id.as_slice(), node)])),
-        ("public_key", Tree::leaf(&keys.subnet.public_der)),
-        ("type", Tree::leaf(kind)),
-    ])
 }
 
 fn canister_tree(canister: &Canister) -> Tree {

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use cannery_engine::Context;
 use cannery_protocol::{
-    Answer, Blob, CallId, Cause, Cycles, Ingress, MANAGEMENT, Principal, Reject,
+    Answer, Blob, CallId, Cause, Cycles, Ingress, MANAGEMENT, Principal, Reject, Time,
 };
-use cannery_subnet::{Event, Observer};
+use cannery_subnet::{Event, Observer, Wait};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -17,13 +18,19 @@ const ENTRY_BYTES: usize = 400;
 /// Shared between whoever made the call and the network that is running it.
 pub type SharedTrace = Arc<Mutex<Trace>>;
 
+/// A served subnet sees only its own part of a tree. The gateway puts the parts together.
 #[derive(Clone)]
 pub struct Trace {
     pub answer: Option<Answer>,
     /// Over the whole tree. While calls are open, the cycles include what is prepaid for them.
     pub instructions: u64,
     pub cycles: Cycles,
-    /// In the order they were made, so the user's own call is first.
+    /// The subnet that the user's call went to.
+    pub subnet: usize,
+    submitted_at: Option<Time>,
+    /// From then until the user had the certified answer.
+    pub latency: Option<Duration>,
+    /// In the order they were first heard of, but the user's own call is always first.
     calls: Vec<Traced>,
     places: BTreeMap<CallId, usize>,
     /// A tree can go on for ever. Past this many more bytes, only the totals are kept.
@@ -32,18 +39,27 @@ pub struct Trace {
 
 #[derive(Clone)]
 struct Traced {
-    parent: Option<usize>,
-    caller: Principal,
-    callee: Principal,
-    method: Arc<str>,
-    arg: Blob,
-    attached: Cycles,
+    id: CallId,
+    made: Option<Made>,
     refund: Cycles,
     answer: Option<Answer>,
     instructions: u64,
     cycles: Cycles,
     executions: Vec<(Context, u64, bool)>,
     prints: Vec<Blob>,
+    /// In rounds.
+    waits: BTreeMap<Wait, u64>,
+    is_unreachable: bool,
+}
+
+#[derive(Clone)]
+struct Made {
+    parent: Option<CallId>,
+    caller: Principal,
+    callee: Principal,
+    method: Arc<str>,
+    arg: Blob,
+    attached: Cycles,
 }
 
 impl Trace {
@@ -52,9 +68,24 @@ impl Trace {
             answer: None,
             instructions: 0,
             cycles: Cycles::ZERO,
+            subnet: 0,
+            submitted_at: None,
+            latency: None,
             calls: Vec::new(),
             places: BTreeMap::new(),
             room: Some(capacity_bytes),
+        }
+    }
+
+    pub(crate) fn submitted(self, subnet: usize, time: Time) -> Self {
+        Self { subnet, submitted_at: Some(time), ..self }
+    }
+
+    /// Observes what the user learns `now`.
+    pub(crate) fn learn(&mut self, event: Event, now: Time) {
+        self.observe(event);
+        if self.latency.is_none() && self.answer.is_some() {
+            self.latency = self.submitted_at.map(|time| now.since(time));
         }
     }
 
@@ -69,9 +100,15 @@ impl Trace {
     pub fn to_json(&self) -> String {
         let calls: Vec<Value> = self.calls.iter().map(Traced::to_json).collect();
         let (instructions, cycles) = (self.instructions, self.cycles.0.to_string());
-        let complete = self.room.is_some();
-        json!({ "instructions": instructions, "cycles": cycles, "complete": complete, "calls": calls })
-            .to_string()
+        json!({
+            "instructions": instructions,
+            "cycles": cycles,
+            "latency": self.latency.as_ref().map(Duration::as_secs_f64),
+            "number": self.calls.first().map(|root| root.id.number),
+            "complete": self.room.is_some(),
+            "calls": calls,
+        })
+        .to_string()
     }
 
     fn has_room_for(&mut self, bytes: usize) -> bool {
@@ -79,12 +116,16 @@ impl Trace {
         self.room.is_some()
     }
 
-    fn place(&self, call: CallId, root: CallId) -> Option<usize> {
-        if call == root {
-            (!self.calls.is_empty()).then_some(0)
-        } else {
-            self.places.get(&call).copied()
+    fn call(&mut self, Cause { root, call }: Cause) -> &mut Traced {
+        if self.calls.is_empty() {
+            self.calls.push(Traced::new(root));
         }
+        let next = self.calls.len();
+        let place = if call == root { 0 } else { *self.places.entry(call).or_insert(next) };
+        if place == next {
+            self.calls.push(Traced::new(call));
+        }
+        &mut self.calls[place]
     }
 
     fn add_to_totals(&mut self, event: &Event) {
@@ -114,32 +155,17 @@ impl Observer for Trace {
             Event::Ran { .. } => Some(0),
             _ => None,
         };
-        if bytes.is_some_and(|bytes| !self.has_room_for(bytes)) {
+        let is_known = cause.call == cause.root || self.places.contains_key(&cause.call);
+        if bytes.or((!is_known).then_some(0)).is_some_and(|bytes| !self.has_room_for(bytes)) {
             return;
         }
-        if let Event::Called { parent, caller, callee, method, arg, cycles, .. } = event {
-            let parent = parent.and_then(|parent| self.place(parent, cause.root));
-            if parent.is_some() {
-                self.places.insert(cause.call, self.calls.len());
-            }
-            return self.calls.push(Traced {
-                parent,
-                caller,
-                callee,
-                method,
-                arg,
-                attached: cycles,
-                refund: Cycles::ZERO,
-                answer: None,
-                instructions: 0,
-                cycles: Cycles::ZERO,
-                executions: Vec::new(),
-                prints: Vec::new(),
-            });
-        }
-        let Some(place) = self.place(cause.call, cause.root) else { return };
-        let call = &mut self.calls[place];
+        let call = self.call(cause);
         match event {
+            Event::Called { parent, caller, callee, method, arg, cycles: attached, .. } => {
+                call.made = Some(Made { parent, caller, callee, method, arg, attached });
+            }
+            Event::Waited { reason, .. } => *call.waits.entry(reason).or_default() += 1,
+            Event::Unreachable { .. } => call.is_unreachable = true,
             Event::Ran { context, instructions, failed, .. } => {
                 call.instructions += instructions;
                 call.executions.push((context, instructions, failed));
@@ -151,34 +177,56 @@ impl Observer for Trace {
             }
             Event::Charged { cycles, .. } => call.cycles += cycles,
             Event::Refunded { cycles, .. } => call.cycles -= cycles,
-            Event::Called { .. } | Event::Minted { .. } | Event::Lost { .. } => {}
+            Event::Minted { .. } | Event::Lost { .. } => {}
         }
     }
 }
 
+fn name(call: CallId) -> String {
+    format!("{}/{}", call.issuer, call.number)
+}
+
 impl Traced {
+    fn new(id: CallId) -> Self {
+        Self {
+            id,
+            made: None,
+            refund: Cycles::ZERO,
+            answer: None,
+            instructions: 0,
+            cycles: Cycles::ZERO,
+            executions: Vec::new(),
+            prints: Vec::new(),
+            waits: BTreeMap::new(),
+            is_unreachable: false,
+        }
+    }
+
     /// Bytes are hex, and cycles are text because JSON's numbers stop short of them.
     fn to_json(&self) -> Value {
-        let answer = self.answer.as_ref();
+        let (made, answer) = (self.made.as_ref(), self.answer.as_ref());
         let reject = answer.and_then(|it| it.as_ref().err()).map(|reject| {
             let (code, error_code) = (reject.code() as u8, reject.error.to_string());
             json!({ "code": code, "error_code": error_code, "message": reject.message })
         });
         let execution = |(context, instructions, failed): &(Context, u64, bool)| json!({ "kind": context.to_string(), "instructions": instructions, "failed": failed });
         json!({
-            "parent": self.parent,
-            "caller": self.caller.to_text(),
-            "canister": self.callee.to_text(),
-            "method": self.method,
-            "arg": hex::encode(&self.arg),
+            "id": name(self.id),
+            "parent": made.and_then(|it| it.parent).map(name),
+            "caller": made.map(|it| it.caller),
+            "canister": made.map(|it| it.callee),
+            "method": made.map(|it| &it.method),
+            "arg": made.map(|it| hex::encode(&it.arg)),
             "reply": answer.and_then(|it| it.as_ref().ok()).map(hex::encode),
             "reject": reject,
-            "attached": self.attached.0.to_string(),
+            "attached": made.map(|it| it.attached.0.to_string()),
             "refund": self.refund.0.to_string(),
             "instructions": self.instructions,
             "cycles": self.cycles.0.to_string(),
             "executions": self.executions.iter().map(execution).collect::<Vec<_>>(),
             "prints": self.prints.iter().map(hex::encode).collect::<Vec<_>>(),
+            "waits": self.waits,
+            "unreachable": self.is_unreachable,
         })
     }
 }
@@ -190,6 +238,9 @@ pub struct Recorder {
     pub open: BTreeMap<u64, SharedTrace>,
     /// Every print, if someone wants them.
     pub prints: Option<Vec<(Principal, Blob)>>,
+    pub now: Time,
+    /// How many were open when they were last looked through.
+    kept: usize,
 }
 
 impl Recorder {
@@ -200,11 +251,13 @@ impl Recorder {
     }
 
     /// Lets go of traces that can gain nothing more, or that nobody else holds.
-    pub fn tidy(&mut self, state: &cannery_subnet::State) {
-        if !state.has_messages() && state.next_timeout().is_none() {
+    pub fn tidy(&mut self, is_silent: bool) {
+        if is_silent {
             while self.open.pop_last().is_some() {}
-        } else if state.height().is_multiple_of(64) {
+            self.kept = 0;
+        } else if self.open.len() > 2 * self.kept + 64 {
             self.open.retain(|_, trace| Arc::strong_count(trace) > 1);
+            self.kept = self.open.len();
         }
     }
 }
@@ -218,7 +271,7 @@ impl Observer for Recorder {
             && cause.root.issuer == MANAGEMENT
             && let Some(trace) = self.open.get(&cause.root.number)
         {
-            trace.lock().observe(event);
+            trace.lock().learn(event, self.now);
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
 use cannery_engine::Engine;
-use cannery_network::{Error, Folder, Genesis, Network, Target, UserCall};
+use cannery_network::{Error, Folder, Genesis, Network, SubnetPlan, Target, UserCall};
 use cannery_protocol::{MANAGEMENT, Principal, SubnetKind, Time, canister_id};
 use cannery_storage::{Disk, Operation};
 use ic_management_canister_types::{
@@ -32,7 +32,13 @@ const COUNTER: &str = r#"(module
 static ENGINE: LazyLock<Engine> = LazyLock::new(|| Engine::new(None));
 
 fn call(receiver: Principal, method: &str, arg: Vec<u8>) -> UserCall {
-    UserCall { sender: Principal::anonymous(), receiver, method: method.into(), arg: arg.into() }
+    UserCall {
+        sender: Principal::anonymous(),
+        receiver,
+        method: method.into(),
+        arg: arg.into(),
+        via: None,
+    }
 }
 
 fn update(network: &mut Network, call: UserCall) -> Result<u8, Error> {
@@ -51,8 +57,7 @@ fn count(network: &mut Network) -> u8 {
 fn deployed() -> Network {
     let genesis = Genesis {
         profile: "2026-08".into(),
-        kind: SubnetKind::Application,
-        nodes: 13,
+        subnets: vec![SubnetPlan { name: None, kind: SubnetKind::Application, nodes: 13 }],
         backtraces: false,
         seed: "0".into(),
         time: Time::from_seconds(1_000_000),

@@ -96,6 +96,11 @@ impl PageMap {
         }
     }
 
+    /// The pages that are not zero, in order.
+    pub fn indices(&self) -> impl Iterator<Item = u64> {
+        self.pages_above(0).filter(|(_, it)| !matches!(it, Source::Zeros)).map(|(index, _)| index)
+    }
+
     /// A hash of the content alone. Only what changed since the last one is hashed again.
     pub fn digest(&self) -> Digest {
         let beneath = |index| match self.locate(index) {

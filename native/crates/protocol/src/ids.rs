@@ -18,6 +18,13 @@ pub fn canister_id(index: u64) -> Principal {
     Principal::from_slice(&bytes)
 }
 
+pub fn canister_index(id: Principal) -> Option<u64> {
+    match id.as_slice().split_first_chunk() {
+        Some((index, [1, 1])) => Some(u64::from_be_bytes(*index)),
+        _ => None,
+    }
+}
+
 /// A run of consecutive canister ids, by index.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CanisterRange(pub RangeInclusive<u64>);
@@ -32,10 +39,7 @@ impl CanisterRange {
     }
 
     pub fn contains(&self, id: Principal) -> bool {
-        match id.as_slice().split_first_chunk() {
-            Some((index, [1, 1])) => self.0.contains(&u64::from_be_bytes(*index)),
-            _ => false,
-        }
+        canister_index(id).is_some_and(|index| self.0.contains(&index))
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod account;
 mod cycles;
+pub mod encoding;
 mod fees;
 mod ids;
 mod limits;
@@ -17,11 +18,13 @@ mod time;
 pub use account::{Account, OutOfCycles, ReservationError};
 pub use cycles::Cycles;
 pub use fees::{Fee, Fees};
-pub use ids::{CallId, CanisterRange, Cause, MANAGEMENT, Principal, RequestId, canister_id};
+pub use ids::{
+    CallId, CanisterRange, Cause, MANAGEMENT, Principal, RequestId, canister_id, canister_index,
+};
 pub use limits::*;
 pub use log::{Log, LogRecord};
 pub use message::{Answer, Blob, Ingress, Message, Request, Response, SenderInfo};
-pub use profile::{PageCharges, Profile, SubnetKind, SubnetSpec};
+pub use profile::{PageCharges, Peer, Profile, SubnetKind, SubnetSpec};
 pub use reject::{ErrorCode, Reject, RejectCode};
 pub use settings::{Settings, Visibility};
 pub use time::Time;

@@ -20,6 +20,7 @@ pub const MAX_VARIABLE_BYTES: usize = 128;
 pub const MAX_REPLY: u64 = 2 * MIB;
 pub const MAX_QUERY_REPLY: u64 = 3 * MIB;
 pub const MAX_LOCAL_REQUEST: u64 = 10 * MIB;
+pub const MAX_REMOTE_REQUEST: u64 = 2 * MIB;
 /// Calls that one canister may have open to another, and requests that may wait in one queue.
 pub const QUEUE_CAPACITY: u32 = 500;
 pub const MAX_CALL_TIMEOUT: Duration = Duration::from_secs(300);

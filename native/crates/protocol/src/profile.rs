@@ -1,5 +1,7 @@
 //! Mainnet as of a date, and what one subnet makes of it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Blob, CanisterRange, Cycles, Fees, Limits, Principal};
@@ -79,9 +81,9 @@ pub struct SubnetSpec {
     pub profile: &'static Profile,
     pub fees: Fees,
     pub limits: Limits,
-    /// The ids that this subnet hosts. New canisters take theirs from the last range; the others
-    /// are for canisters created at a given id.
-    pub ranges: Vec<CanisterRange>,
+    /// Every subnet of the network, and this one's place among them.
+    pub peers: Arc<[Peer]>,
+    pub index: usize,
     /// The network's root key, in DER.
     pub root_key: Blob,
     /// Where `raw_rand` comes from.
@@ -90,11 +92,28 @@ pub struct SubnetSpec {
     pub backtraces: bool,
 }
 
+/// A subnet as the others know it.
+#[derive(Debug)]
+pub struct Peer {
+    pub id: Principal,
+    pub kind: SubnetKind,
+    /// The ids that it begins with. New canisters take theirs from the last range; the others are
+    /// for canisters created at a given id.
+    pub ranges: Vec<CanisterRange>,
+}
+
 impl SubnetSpec {
-    pub fn hosts(&self, canister: Principal) -> bool {
-        self.ranges.iter().any(|range| range.contains(canister))
+    /// The subnet that hosts an id unless it has been moved.
+    pub fn home_of(&self, canister: Principal) -> Option<usize> {
+        self.peers.iter().position(|peer| peer.ranges.iter().any(|range| range.contains(canister)))
     }
 
+    pub fn allocation_range(&self) -> &CanisterRange {
+        self.peers[self.index].allocation_range()
+    }
+}
+
+impl Peer {
     pub fn allocation_range(&self) -> &CanisterRange {
         self.ranges.last().expect("a subnet has a range")
     }

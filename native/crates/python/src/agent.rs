@@ -11,11 +11,13 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use crate::errors::{CanneryError, UsageError, guard, principal};
+use crate::errors::{CanneryError, Halted, UsageError, guard, principal};
 use crate::identity::Identity;
 
 /// How often a wait looks for Ctrl-C.
 const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
+/// How a served network says that a fault keeps a call from going on.
+const STUCK: u16 = 409;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -61,6 +63,11 @@ impl Agent {
 
     fn explain(&self, error: AgentError) -> PyErr {
         let url = &self.url;
+        if let AgentError::HttpError(refusal) = &error
+            && refusal.status == STUCK
+        {
+            return Halted::new_err(format!("{:.500}", String::from_utf8_lossy(&refusal.content)));
+        }
         CanneryError::new_err(match error {
             AgentError::HttpError(it) => {
                 let reason = String::from_utf8_lossy(&it.content);
@@ -127,7 +134,7 @@ async fn send(request: reqwest::RequestBuilder) -> Result<(u16, Vec<u8>), AgentE
 
 #[pyfunction]
 pub fn effective_canister(receiver: &[u8], method: &str, arg: &[u8]) -> PyResult<Option<Vec<u8>>> {
-    let canister = cannery_subnet::effective_canister(principal(receiver)?, method, arg);
+    let canister = cannery_subnet::address_of(principal(receiver)?, method, arg);
     Ok(canister.map(|id| id.as_slice().to_vec()))
 }
 

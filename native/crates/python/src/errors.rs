@@ -7,10 +7,12 @@ use cannery_network::Error;
 use cannery_protocol::Principal;
 use cannery_storage::catch_damage;
 use pyo3::prelude::*;
+use serde::de::DeserializeOwned;
 
 pyo3::import_exception!(cannery_emulator.errors, CanneryError);
 pyo3::import_exception!(cannery_emulator.errors, UsageError);
 pyo3::import_exception!(cannery_emulator.errors, CandidError);
+pyo3::import_exception!(cannery_emulator.errors, Halted);
 
 thread_local! {
     /// Whether a panic here will become an exception, and where the last one was.
@@ -46,8 +48,14 @@ pub fn from_network(error: Error) -> PyErr {
         Error::Misuse(text) | Error::Storage(cannery_storage::Error::Misuse(text)) => {
             UsageError::new_err(text)
         }
+        Error::Unrouted(_) => UsageError::new_err(error.to_string()),
+        Error::Stuck(text) => Halted::new_err(text),
         other => CanneryError::new_err(other.to_string()),
     }
+}
+
+pub fn from_json<T: DeserializeOwned>(json: &str) -> PyResult<T> {
+    serde_json::from_str(json).map_err(|error| UsageError::new_err(error.to_string()))
 }
 
 pub fn principal(bytes: &[u8]) -> PyResult<Principal> {

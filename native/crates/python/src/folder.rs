@@ -8,9 +8,8 @@ use parking_lot::Mutex;
 use pyo3::prelude::*;
 use serde::Serialize;
 
-use crate::errors::{UsageError, from_network, guard, principal};
+use crate::errors::{UsageError, from_json, from_network, guard, principal};
 use crate::modules::engine;
-use crate::network::parse_genesis;
 
 #[pyclass(frozen, module = "cannery_emulator._native")]
 pub struct Folder {
@@ -65,9 +64,25 @@ impl Folder {
         py.detach(|| self.lock.lock().take());
     }
 
-    fn ensure(&self, py: Python, genesis: &str) -> PyResult<Vec<PathBuf>> {
-        let genesis = parse_genesis(genesis)?;
-        self.locked(py, |folder, lock| folder.ensure(lock, genesis))
+    fn ensure(&self, py: Python, genesis: &str, replicas: usize) -> PyResult<Vec<Vec<PathBuf>>> {
+        let genesis = from_json(genesis)?;
+        self.locked(py, |folder, lock| {
+            folder.ensure(lock, genesis).and_then(|()| folder.replicate(lock, replicas))
+        })
+    }
+
+    fn elect(&self, py: Python) -> PyResult<()> {
+        self.locked(py, core::Folder::elect)
+    }
+
+    fn resync(
+        &self,
+        py: Python,
+        seat: (usize, usize),
+        source: PathBuf,
+        is_suspect: bool,
+    ) -> PyResult<u64> {
+        self.with(py, |folder| folder.resync(seat, &source, is_suspect))
     }
 
     fn checkpoint(&self, py: Python) -> PyResult<Vec<PathBuf>> {

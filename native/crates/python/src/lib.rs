@@ -9,6 +9,7 @@ mod identity;
 mod modules;
 mod network;
 mod served;
+mod simulation;
 
 use pyo3::prelude::*;
 
@@ -29,7 +30,9 @@ mod _native {
     #[pymodule_export]
     use crate::network::{Call, Network, Saved};
     #[pymodule_export]
-    use crate::served::serve;
+    use crate::served::{Sequencer, serve};
+    #[pymodule_export]
+    use crate::simulation::simulate;
 
     #[pymodule_init]
     fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {

@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use cannery_network::{self as core, Error, Genesis, SharedTrace, UserCall};
+use cannery_network::{self as core, Error, Fault, SharedTrace, UserCall};
 use cannery_protocol::Answer;
 use cannery_storage::Disk;
-use cannery_subnet::Canister;
+use cannery_subnet::{Canister, Move};
 use parking_lot::Mutex;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyBytes;
 
-use crate::errors::{UsageError, from_network, guard, principal};
+use crate::errors::{UsageError, from_json, from_network, guard, principal};
 use crate::modules::engine;
 
 type KeepGoing<'a> = &'a mut dyn FnMut() -> bool;
@@ -25,10 +26,6 @@ pub struct Call(SharedTrace);
 
 #[pyclass(frozen, module = "cannery_emulator._native")]
 pub struct Saved(core::Saved);
-
-pub fn parse_genesis(json: &str) -> PyResult<Genesis> {
-    serde_json::from_str(json).map_err(|error| UsageError::new_err(error.to_string()))
-}
 
 impl From<core::Network> for Network {
     fn from(network: core::Network) -> Self {
@@ -66,20 +63,33 @@ impl Network {
         read: impl FnOnce(&Canister) -> T + Send,
     ) -> PyResult<Option<T>> {
         let id = principal(canister)?;
-        self.with(py, |network, _| Ok(network.state().canister(id).map(|canister| read(&canister))))
+        self.with(py, |network, _| {
+            Ok(network.states().find_map(|state| state.canister(id)).map(|it| read(&it)))
+        })
     }
 }
 
-fn user_call(sender: &[u8], receiver: &[u8], method: &str, arg: &[u8]) -> PyResult<UserCall> {
-    let (sender, receiver) = (principal(sender)?, principal(receiver)?);
-    Ok(UserCall { sender, receiver, method: method.into(), arg: arg.into() })
+/// A call's sender, its receiver, its method, its argument, and an id on the subnet that it is for.
+#[derive(FromPyObject)]
+struct Request<'py>(Bytes<'py>, Bytes<'py>, PyBackedStr, Bytes<'py>, Option<Bytes<'py>>);
+
+type Bytes<'py> = Bound<'py, PyBytes>;
+
+impl Request<'_> {
+    fn into_call(self) -> PyResult<UserCall> {
+        let Self(sender, receiver, method, arg, via) = self;
+        let id = |bytes: Bytes| principal(bytes.as_bytes());
+        let (method, arg, via) =
+            ((*method).into(), arg.as_bytes().into(), via.map(id).transpose()?);
+        Ok(UserCall { sender: id(sender)?, receiver: id(receiver)?, method, arg, via })
+    }
 }
 
 #[pymethods]
 impl Network {
     #[new]
     fn new(genesis: &str, cache: PathBuf) -> PyResult<Self> {
-        let genesis = parse_genesis(genesis)?;
+        let genesis = from_json(genesis)?;
         guard(|| core::Network::new(genesis, engine(&cache)).map(Self::from).map_err(from_network))
     }
 
@@ -114,42 +124,21 @@ impl Network {
         self.with(py, |network, _| Ok(network.describe()))
     }
 
-    fn submit(
-        &self,
-        py: Python,
-        sender: &[u8],
-        receiver: &[u8],
-        method: &str,
-        arg: &[u8],
-    ) -> PyResult<Call> {
-        let call = user_call(sender, receiver, method, arg)?;
+    fn submit(&self, py: Python, request: Request) -> PyResult<Call> {
+        let call = request.into_call()?;
         self.with(py, |network, _| network.submit(call).map(Call))
     }
 
-    fn update(
-        &self,
-        py: Python,
-        sender: &[u8],
-        receiver: &[u8],
-        method: &str,
-        arg: &[u8],
-    ) -> PyResult<Call> {
-        let call = user_call(sender, receiver, method, arg)?;
+    fn update(&self, py: Python, request: Request) -> PyResult<Call> {
+        let call = request.into_call()?;
         self.with(py, |network, keep_going| {
             let trace = network.submit(call)?;
             network.wait(&trace, keep_going).map(|()| Call(trace))
         })
     }
 
-    fn query(
-        &self,
-        py: Python,
-        sender: &[u8],
-        receiver: &[u8],
-        method: &str,
-        arg: &[u8],
-    ) -> PyResult<Call> {
-        let call = user_call(sender, receiver, method, arg)?;
+    fn query(&self, py: Python, request: Request) -> PyResult<Call> {
+        let call = request.into_call()?;
         self.with(py, |network, keep_going| network.query(call, keep_going).map(Call))
     }
 
@@ -171,15 +160,45 @@ impl Network {
     }
 
     fn time_ns(&self, py: Python) -> PyResult<u64> {
-        self.with(py, |network, _| Ok(network.state().time().0))
+        self.with(py, |network, _| Ok(network.time().0))
     }
 
     fn height(&self, py: Python) -> PyResult<u64> {
-        self.with(py, |network, _| Ok(network.state().height()))
+        self.with(py, |network, _| Ok(network.state(0).height()))
     }
 
-    fn state_hash(&self, py: Python) -> PyResult<[u8; 32]> {
-        self.with(py, |network, _| Ok(network.state_hash()))
+    fn state_hash(&self, py: Python, subnet: Option<usize>) -> PyResult<[u8; 32]> {
+        self.with(py, |network, _| {
+            Ok(subnet.map_or_else(|| network.state_hash(), |it| network.state(it).hash()))
+        })
+    }
+
+    fn configure(&self, py: Python, timing: &str, lag: Option<u64>) -> PyResult<()> {
+        let timing = from_json(timing)?;
+        self.with(py, |network, _| {
+            network.configure(timing, lag);
+            Ok(())
+        })
+    }
+
+    fn host_of(&self, py: Python, canister: &[u8]) -> PyResult<Option<usize>> {
+        let id = principal(canister)?;
+        self.with(py, |network, _| Ok(network.host_of(id)))
+    }
+
+    fn migrate(&self, py: Python, canister: &[u8], to: usize) -> PyResult<()> {
+        let order = Move { canister: principal(canister)?, to };
+        self.with(py, |network, keep_going| network.migrate(order, keep_going))
+    }
+
+    fn inject(&self, py: Python, subnet: usize, fault: &str) -> PyResult<()> {
+        let fault = from_json(fault)?;
+        self.with(py, |network, _| network.inject(subnet, fault))
+    }
+
+    fn heal(&self, py: Python, subnet: usize, fault: &str) -> PyResult<()> {
+        let fault: Option<Fault> = from_json(fault)?;
+        self.with(py, |network, _| network.heal(subnet, fault.as_ref()))
     }
 
     fn fork(&self, py: Python) -> PyResult<Self> {
@@ -243,6 +262,10 @@ impl Call {
     fn costs(&self) -> (u64, u128) {
         let trace = self.0.lock();
         (trace.instructions, trace.cycles.0)
+    }
+
+    fn latency(&self) -> Option<f64> {
+        self.0.lock().latency.as_ref().map(Duration::as_secs_f64)
     }
 
     fn trace(&self) -> String {

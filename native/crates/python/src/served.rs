@@ -1,29 +1,81 @@
-//! The body of a subnet process.
+//! The body of a replica's process, and the sequencer in the supervisor's.
 
 use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use cannery_engine::{CodeCache, Engine};
+use cannery_network::{self as core, Fault};
+use cannery_subnet::Move;
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 
-use crate::errors::{from_network, guard};
+use crate::errors::{CanneryError, from_json, from_network, guard, principal};
 
 #[pyfunction]
-pub fn serve(
-    py: Python,
-    folder: PathBuf,
-    cache: PathBuf,
-    gateway: RawFd,
-    compiler: RawFd,
-) -> PyResult<()> {
-    // SAFETY: the caller inherited these two sockets for this call alone, and gives them up.
-    let [gateway, compiler] = [gateway, compiler].map(|fd| unsafe { UnixStream::from_raw_fd(fd) });
+pub fn serve(py: Python, folder: PathBuf, cache: PathBuf, sockets: [RawFd; 3]) -> PyResult<()> {
+    // SAFETY: the caller inherited these sockets for this call alone, and gives them up.
+    let [gateway, compiler, sequencer] = sockets.map(|fd| unsafe { UnixStream::from_raw_fd(fd) });
     let compiler = Mutex::new(compiler);
     // Should the supervisor fail to fill the cache, the engine compiles for itself.
-    let compile =
-        move |module: &[u8]| drop(cannery_network::ask_supervisor(&mut compiler.lock(), module));
+    let compile = move |module: &[u8]| drop(core::ask_supervisor(&mut compiler.lock(), module));
     let engine = Engine::new(Some(CodeCache::read_only(cache, compile)));
-    py.detach(|| guard(|| cannery_network::serve(&folder, engine, gateway).map_err(from_network)))
+    py.detach(|| guard(|| core::serve(&folder, engine, gateway, sequencer).map_err(from_network)))
+}
+
+#[pyclass(frozen, module = "cannery_emulator._native")]
+pub struct Sequencer(Mutex<Option<core::Sequencer>>);
+
+impl Sequencer {
+    fn with<T>(&self, work: impl FnOnce(&core::Sequencer) -> PyResult<T>) -> PyResult<T> {
+        let closed = || Err(CanneryError::new_err("The network is stopping."));
+        guard(|| self.0.lock().as_ref().map_or_else(closed, work))
+    }
+}
+
+#[pymethods]
+impl Sequencer {
+    #[new]
+    fn new(subnets: usize, replicas: usize, timing: &str) -> PyResult<Self> {
+        Ok(Self(Mutex::new(Some(core::Sequencer::new(subnets, replicas, from_json(timing)?)))))
+    }
+
+    fn close(&self) {
+        self.0.lock().take();
+    }
+
+    fn attach(&self, subnet: usize, replica: usize, socket: RawFd) -> PyResult<()> {
+        // SAFETY: the caller gives the socket up.
+        let socket = unsafe { UnixStream::from_raw_fd(socket) };
+        self.with(|it| Ok(it.attach(subnet, replica, socket)?))
+    }
+
+    fn in_step(&self, subnet: usize, may_lag: bool) -> (u64, Vec<usize>) {
+        self.0.lock().as_ref().map_or((0, Vec::new()), |it| it.in_step(subnet, may_lag))
+    }
+
+    fn describe(&self) -> PyResult<String> {
+        self.with(|it| Ok(it.describe()))
+    }
+
+    fn inject(&self, subnet: usize, fault: &str) -> PyResult<()> {
+        self.with(|it| it.inject(subnet, from_json(fault)?).map_err(from_network))
+    }
+
+    fn heal(&self, subnet: usize, fault: &str) -> PyResult<()> {
+        self.with(|it| from_json(fault).map(|fault: Option<Fault>| it.heal(subnet, fault.as_ref())))
+    }
+
+    fn spoil(&self, subnet: usize, replica: usize) {
+        self.0.lock().iter().for_each(|it| it.spoil(subnet, replica));
+    }
+
+    fn migrate(&self, source: usize, canister: &[u8], to: usize) -> PyResult<()> {
+        let order = Move { canister: principal(canister)?, to };
+        self.with(|it| it.migrate(source, order).map_err(from_network))
+    }
+
+    fn hold_streams(&self, is_held: bool) {
+        self.0.lock().iter().for_each(|it| it.hold_streams(is_held));
+    }
 }

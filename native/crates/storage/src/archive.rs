@@ -20,7 +20,10 @@ const MAX_PART: u64 = 128 << 20;
 /// The file appears whole or not at all, and only if all that goes into it is sound.
 pub fn export(disk: &Disk, cut: &Cut, path: &Path) -> Result<()> {
     let folder = std::path::absolute(path).map_err(Error::io(path))?.with_file_name("");
-    let scratch = Scratch::new(&folder)?;
+    let scratch = Scratch::new(&folder).map_err(|error| match error {
+        Error::Io { source, .. } => Error::io(path)(source.kind().into()),
+        other => other,
+    })?;
     let mut output = disk.create(&scratch.path())?;
     output.path = path.into();
     let part = |bytes: Vec<u8>| [&(bytes.len() as u64).to_le_bytes(), &bytes[..]].concat();

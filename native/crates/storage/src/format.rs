@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rmp_serde::config::BytesMode;
+use cannery_protocol::encoding::{self, encode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -55,16 +55,7 @@ impl Format {
     }
 }
 
-/// Fields go by name, so that a later version can add to them and still read these.
-pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    let encoder = rmp_serde::Serializer::new(&mut bytes);
-    let mut encoder = encoder.with_struct_map().with_bytes(BytesMode::ForceIterables);
-    value.serialize(&mut encoder).expect("it is plain data");
-    bytes
-}
-
 pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8], path: &Path) -> Result<T> {
-    rmp_serde::from_slice(bytes)
+    encoding::decode(bytes)
         .map_err(|error| Error::damaged(path, format!("it cannot be read ({error})")))
 }

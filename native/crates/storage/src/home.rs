@@ -7,11 +7,14 @@ use crate::disk::{list, unused_name};
 use crate::{Cut, Disk, Error, Lock, Result, Scratch, Store};
 
 const CURRENT: &str = "current";
-/// Whole, and about to become current.
-const INCOMING: &str = "incoming";
 const SAVED: &str = "saved";
 const DAMAGED: &str = "damaged";
-const SCRATCH: &str = "tmp";
+/// Whole, and about to become current.
+const INCOMING: &str = ".cannery-incoming";
+/// In the current network, while it has more than one replica of each subnet.
+const REPLICAS: &str = "replicas";
+/// This and `INCOMING` are cleared without asking, so they have names that no user's file has.
+const SCRATCH: &str = ".cannery-scratch";
 const MAX_NAME: usize = 100;
 
 #[derive(Clone)]
@@ -56,6 +59,46 @@ impl Home {
     pub fn subnets(&self) -> Vec<PathBuf> {
         let others = (1..).map(|index| self.subnet(index)).take_while(|path| path.exists());
         [self.subnet(0)].into_iter().chain(others).collect()
+    }
+
+    /// The first replica's folder is the subnet's own.
+    pub fn replica(&self, subnet: usize, replica: usize) -> PathBuf {
+        match replica {
+            0 => self.subnet(subnet),
+            _ => subnet_path(&self.replicas(), subnet).join(replica.to_string()),
+        }
+    }
+
+    fn replicas(&self) -> PathBuf {
+        self.root.join(CURRENT).join(REPLICAS)
+    }
+
+    /// For each subnet that has further replicas, the folders of all of them that are there.
+    pub fn replicated(&self) -> Result<Vec<Vec<PathBuf>>> {
+        let folders = (0..).map(|subnet| (subnet, subnet_path(&self.replicas(), subnet)));
+        let of = |(subnet, folder): (usize, PathBuf)| {
+            let others = list(&folder)?.into_iter().map(|name| folder.join(name));
+            Ok([self.subnet(subnet)].into_iter().filter(|it| it.exists()).chain(others).collect())
+        };
+        folders.take_while(|(_, folder)| folder.exists()).map(of).collect()
+    }
+
+    /// Moves a subnet's folder to `to`. What was there is removed, or if it is `suspect`, kept.
+    pub fn put(&self, from: &Path, to: &Path, is_suspect: bool) -> Result<()> {
+        let (scratch, damaged) = (self.scratch()?, self.root.join(DAMAGED));
+        self.disk.make_folder(&to.with_file_name(""))?;
+        if to.exists() && is_suspect {
+            self.disk.make_folder(&damaged)?;
+            self.disk.rename(to, &damaged.join(unused_name(&damaged, "replica")))?;
+        } else if to.exists() {
+            self.disk.rename(to, &scratch.path())?;
+        }
+        self.disk.rename(from, to)
+    }
+
+    pub fn drop_replicas(&self, _: &Lock) -> Result<()> {
+        let scratch = self.scratch()?;
+        self.disk.rename(&self.replicas(), &scratch.path())
     }
 
     /// On the same file system as the rest, so that files can be linked and moved into it.

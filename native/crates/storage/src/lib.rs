@@ -25,7 +25,7 @@ pub use checkpoint::{Checkpoint, Contents};
 pub use cut::Cut;
 pub use disk::{Disk, Lock, Operation, Scratch};
 pub use error::{Error, Result, catch_damage};
-pub use format::{decode, encode};
+pub use format::decode;
 pub use history::{History, Replay};
 pub use home::Home;
 pub use manifest::{About, Hash};

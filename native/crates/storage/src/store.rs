@@ -147,6 +147,10 @@ impl Writer {
 
     /// Removes the oldest checkpoints, and the segments that only they had need of.
     pub fn prune(&self, written: &Written) -> Result<()> {
+        if self.folder.join(SUSPECT).exists() {
+            // The newer ones share the damage, so the way back must stay.
+            return Ok(());
+        }
         let history = History::read(&self.folder)?;
         let allowance = FREE_BYTES.max(written.live_bytes * MAX_PERCENT_OF_LIVE / 100);
         let (mut counted, mut bytes, mut oldest) = (BTreeSet::new(), 0, self.serial);

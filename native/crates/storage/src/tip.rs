@@ -5,12 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cannery_pages::{Base, Digest, Layer, PAGE_SIZE, PageMap, Source};
+use cannery_protocol::encoding::encode;
 
 use crate::checkpoint::Stack;
 use crate::manifest::{Entry, EntryWriter, MANIFEST, MEMORIES, MODULE, Manifest, STATE};
 use crate::merge::overlays_to_keep;
 use crate::overlay::OverlayWriter;
-use crate::{Checkpoint, Contents, Disk, Hash, Result, catch_damage, encode};
+use crate::{Checkpoint, Contents, Disk, Hash, Result, catch_damage};
 
 pub struct Written {
     pub checkpoint: Checkpoint,

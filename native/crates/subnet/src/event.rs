@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use cannery_engine::Context;
 use cannery_protocol::{Answer, Blob, CallId, Cause, Cycles, Fee, Ingress, Principal};
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -59,11 +60,33 @@ pub enum Event {
         canister: Principal,
         cycles: Cycles,
     },
+    /// A call, or the answer to it, was in its canister's queue at the end of a round.
+    Waited {
+        cause: Cause,
+        reason: Wait,
+    },
+    /// A composite query called a canister on another subnet, which it cannot reach.
+    Unreachable {
+        cause: Cause,
+    },
     /// A bounded-wait message was dropped with these cycles on it.
     Lost {
         cause: Cause,
         cycles: Cycles,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wait {
+    /// Other canisters had every core.
+    Cores,
+    /// Its canister was busy with earlier work.
+    Queue,
+    /// Its canister has written more than its share, and sits out rounds to make up for it.
+    Writes,
+    /// The whole subnet has written all that it may until its next checkpoint.
+    SubnetWrites,
 }
 
 impl Event {
@@ -89,6 +112,8 @@ impl Event {
             | Self::Answered { cause, .. }
             | Self::Refunded { cause, .. }
             | Self::Minted { cause, .. }
+            | Self::Waited { cause, .. }
+            | Self::Unreachable { cause }
             | Self::Lost { cause, .. } => Some(cause),
         }
     }

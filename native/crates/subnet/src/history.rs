@@ -1,5 +1,7 @@
 //! The ingress history: what became of each signed request, for as long as its sender may ask.
 
+use std::collections::BTreeMap;
+
 use cannery_protocol::{Answer, MAX_INGRESS_TTL, Principal, RequestId, Time};
 use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
@@ -59,6 +61,26 @@ impl IngressHistory {
             self.answer_bytes += status.bytes();
         }
         record.status = status;
+    }
+
+    /// Takes out the records of the requests that were addressed through `canister`.
+    pub fn take_about(&mut self, canister: Principal) -> Vec<(RequestId, IngressRecord)> {
+        let about = self.records.iter().filter(|(_, it)| it.effective_canister == Some(canister));
+        let taken: BTreeMap<_, _> = about.map(|(id, record)| (*id, record.clone())).collect();
+        for (id, record) in &taken {
+            self.records.remove(id);
+            self.answer_bytes -= record.status.bytes();
+        }
+        for set in [&mut self.to_forget, &mut self.answered] {
+            *set = set.iter().filter(|(_, id)| !taken.contains_key(id)).copied().collect();
+        }
+        taken.into_iter().collect()
+    }
+
+    pub fn adopt(&mut self, id: RequestId, record: IngressRecord, now: Time) {
+        let status = record.status.clone();
+        self.records.insert(id, record);
+        self.set_status(id, status, now);
     }
 
     pub fn prune(&mut self, now: Time) {

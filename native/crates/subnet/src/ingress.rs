@@ -14,8 +14,10 @@ use crate::event::Event;
 use crate::execution::composite_query_in_replicated_mode;
 use crate::history::{IngressRecord, IngressStatus};
 use crate::management::Command;
+use crate::migration::Notice;
 use crate::scope::Scope;
 use crate::state::State;
+use crate::stream::Entry;
 
 const HISTORY_CAPACITY: usize = 600_000;
 
@@ -24,6 +26,15 @@ pub fn effective_canister(receiver: Principal, method: &str, arg: &[u8]) -> Opti
     match receiver {
         MANAGEMENT => Command::decode(method, arg).ok()?.subject(),
         canister => Some(canister),
+    }
+}
+
+/// The id whose subnet a user's call must go to, unless any will do.
+pub fn address_of(receiver: Principal, method: &str, arg: &[u8]) -> Option<Principal> {
+    match (receiver == MANAGEMENT).then(|| Command::decode(method, arg)) {
+        Some(Ok(Command::ProvisionalCreate(creation))) => creation.specified_id,
+        Some(command) => command.ok()?.subject(),
+        None => Some(receiver),
     }
 }
 
@@ -101,11 +112,26 @@ impl State {
     pub(crate) fn induct_ingress(&mut self, ingress: &Ingress, scope: &mut Scope) {
         let cause = Cause::root(MANAGEMENT, self.ingress_count);
         self.ingress_count += 1;
+        self.take_ingress(cause, ingress, scope);
+    }
+
+    /// Queues a call, or sends it after a canister that has moved since it was admitted.
+    pub(crate) fn take_ingress(&mut self, cause: Cause, ingress: &Ingress, scope: &mut Scope) {
         let classified = classify(ingress);
         let subject = match &classified {
             Ok((_, Some(command))) => command.subject(),
             _ => None,
         };
+        let effective_canister = Some(ingress.receiver).filter(|&id| id != MANAGEMENT).or(subject);
+        if let Some(id) = effective_canister.filter(|_| self.links.len() > 1) {
+            if let Some(migration) = self.migration.as_mut().filter(|it| it.holds(id)) {
+                return migration.parked_ingress.push_back((cause, ingress.clone()));
+            }
+            if let Some(host) = self.route(id).filter(|&host| host != self.spec.index) {
+                let notice = Notice::Ingress(cause, ingress.clone());
+                return self.links[host].push(Entry::Notice(notice), self.time);
+            }
+        }
         if let Some(id) = ingress.request_id {
             if self.history.records.contains_key(&id) {
                 return;
@@ -113,9 +139,7 @@ impl State {
             let record = IngressRecord {
                 sender: ingress.sender,
                 receiver: ingress.receiver,
-                effective_canister: Some(ingress.receiver)
-                    .filter(|&id| id != MANAGEMENT)
-                    .or(subject),
+                effective_canister,
                 status: IngressStatus::Received,
                 expiry: ingress.expiry,
             };

@@ -20,6 +20,7 @@ pub struct Priorities(OrdMap<Principal, i64>);
 #[derive(Clone, Copy, Default)]
 pub struct Contender {
     pub allocation: u64,
+    pub ran: bool,
     /// It had its turn: it was first on a core, or it ran out of work.
     pub served: bool,
     pub has_work: bool,
@@ -62,6 +63,12 @@ impl Priorities {
             }
         }
     }
+}
+
+/// Canisters that have long taken turns have credits spread evenly about zero, so a newcomer finds
+/// half of them ahead of it.
+pub fn head_start(place: u32, crowd: u32) -> i64 {
+    TURN / 2 - TURN * i64::from(place) / i64::from(crowd)
 }
 
 fn decay(credit: i64) -> i64 {

@@ -103,7 +103,12 @@ impl Tree<'_> {
         });
         let answer = match (query.receiver, self.state.canister(query.receiver)) {
             (MANAGEMENT, _) => management::query(self.state, &query),
-            (id, None) => Err(not_found(id)),
+            (id, None) => {
+                if self.state.route(id).is_some_and(|host| host != self.state.spec.index) {
+                    self.scope.tell(|| Event::Unreachable { cause });
+                }
+                Err(not_found(id))
+            }
             (_, Some(canister)) => match self.find_method(&canister, &query.method) {
                 Ok((code, kind, entry)) => {
                     let message = MessageView {

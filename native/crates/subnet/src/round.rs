@@ -6,10 +6,12 @@ use cannery_engine::Engine;
 use cannery_protocol::{CHECKPOINT_INTERVAL, GIB, Ingress, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::event::Observer;
+use crate::event::{Observer, Wait};
+use crate::migration::Move;
 use crate::policy::{Mainnet, Policy};
 use crate::scope::Scope;
 use crate::state::State;
+use crate::stream::Slice;
 
 const RENT_INTERVAL: u64 = 50;
 /// What may be written between checkpoints, and the part of it that is free to use at once.
@@ -23,11 +25,28 @@ pub struct Block {
     pub height: u64,
     pub time: Time,
     pub ingress: Vec<Ingress>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub slices: Vec<Slice>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub migrate: Option<Move>,
+    /// How many canisters of other people's want a core for the whole round.
+    #[serde(default)]
+    pub crowd: u32,
+}
+
+impl Block {
+    /// An empty block for `time`, at the height that a round a second would have reached.
+    pub fn after((height, last): (u64, Time), time: Time) -> Self {
+        let height = height + time.since(last).as_secs().max(1);
+        Self { height, time, ingress: Vec::new(), slices: Vec::new(), migrate: None, crowd: 0 }
+    }
 }
 
 /// What a round took.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Effort {
+    /// On its busiest core, with the scheduler's overheads: what it takes mainnet time to do.
+    pub instructions: u64,
     pub written_bytes: u64,
 }
 
@@ -47,9 +66,9 @@ impl<'a> Runtime<'a> {
 }
 
 impl State {
-    /// The block for `time`, at the height that a round a second would have reached.
-    pub fn next_block(&self, time: Time, ingress: Vec<Ingress>) -> Block {
-        Block { height: self.height + time.since(self.time).as_secs().max(1), time, ingress }
+    /// The height and time of its last block.
+    pub fn tip(&self) -> (u64, Time) {
+        (self.height, self.time)
     }
 
     /// When a subnet with no messages next needs a round: for a heartbeat, a timer or a timeout.
@@ -73,18 +92,23 @@ impl State {
 
         self.pass_heights(previous, block.height - 1, scope);
         self.time_out_messages(scope);
-        self.induct_loopback(runtime.policy, scope);
+        self.time_out_backlogs(scope);
+        self.induct_streams(&block.slices, runtime, scope);
         for ingress in &block.ingress {
             self.induct_ingress(ingress, scope);
         }
         self.drop_stale_calls(scope);
+        block.migrate.into_iter().for_each(|order| self.begin_migration(order));
+        self.carry_on_migration(scope);
         if self.heap_delta < self.heap_delta_allowance() {
-            self.run_scheduler(runtime, scope);
+            self.run_scheduler(block.crowd, runtime, scope);
             self.finish_stopping(scope);
+        } else {
+            self.explain_waits(scope, |_| Wait::SubnetWrites);
         }
-        let effort = Effort { written_bytes: scope.heap_delta };
+        let effort = Effort { instructions: scope.instructions, written_bytes: scope.heap_delta };
         self.pass_heights(block.height - 1, block.height, scope);
-        self.build_stream(scope);
+        self.build_streams(scope);
         self.shed_best_effort_messages(scope);
 
         self.heap_delta += scope.heap_delta;

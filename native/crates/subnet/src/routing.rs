@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use cannery_engine::RESPONSE_RESERVATION;
 use cannery_protocol::{
-    Cycles, ErrorCode, MANAGEMENT, Message, Principal, Reject, Request, Response,
+    Cycles, ErrorCode, MANAGEMENT, MAX_REMOTE_REQUEST, Message, Principal, Reject, Request,
+    Response,
 };
 
 use crate::call::{Call, Route};
@@ -12,8 +13,10 @@ use crate::canister::inputs::{Input, Source};
 use crate::canister::{Canister, not_found};
 use crate::management::Command;
 use crate::policy::{Fate, Policy};
+use crate::round::Runtime;
 use crate::scope::Scope;
 use crate::state::State;
+use crate::stream::{Entry, Slice};
 
 /// Pairs of sender and receiver with a request that is stuck. Later requests must not pass it.
 type Stuck = BTreeSet<(Principal, Principal)>;
@@ -34,7 +37,7 @@ impl State {
             let deliverable = is_direct
                 && match &message {
                     Message::Request(request) => self.check_delivery(request).is_ok(),
-                    Message::Response(_) => true,
+                    Message::Response(_) => self.is_here(message.receiver()),
                 };
             match deliverable {
                 true => left.extend(self.deliver(message, policy, &mut stuck, scope)),
@@ -47,34 +50,72 @@ impl State {
         scope.outbox.splice(..0, left);
     }
 
-    /// At the end of a round, whatever is left in the output queues enters the stream.
-    pub(crate) fn build_stream(&mut self, scope: &mut Scope) {
+    /// At the end of a round, whatever is left in the output queues enters a stream.
+    pub(crate) fn build_streams(&mut self, scope: &mut Scope) {
         while !scope.outbox.is_empty() {
             for message in std::mem::take(&mut scope.outbox) {
-                match message {
-                    Message::Request(request) if !self.routes(request.receiver) => {
-                        let text = format!("No route to canister {}", request.receiver);
-                        self.respond(
-                            request.bounce(ErrorCode::CanisterNotFound.reject(text)),
-                            scope,
-                        );
+                self.dispatch_message(message, scope);
+            }
+        }
+        for (link, peer) in self.links.iter_mut().zip(&*self.spec.peers) {
+            link.fill(peer.kind);
+        }
+    }
+
+    pub(crate) fn dispatch_message(&mut self, message: Message, scope: &mut Scope) {
+        match (self.destination(&message), message) {
+            (Some((_, canister)), message) if self.is_held(canister) => self.park(message),
+            (Some((to, _)), message) if to == self.spec.index => self.loopback.push_back(message),
+            (Some(_), Message::Request(request))
+                if request.payload_bytes() > MAX_REMOTE_REQUEST =>
+            {
+                let reject = ErrorCode::CanisterContractViolation.reject(format!(
+                    "Canister {} violated contract: attempted to send a message of size {} \
+                     exceeding the limit {MAX_REMOTE_REQUEST}",
+                    request.sender(),
+                    request.payload_bytes()
+                ));
+                self.respond(request.bounce(reject), scope);
+            }
+            (Some((to, _)), message) => self.links[to].push(Entry::Message(message), self.time),
+            (None, Message::Request(request)) => {
+                let text = format!("No route to canister {}", request.receiver);
+                self.respond(request.bounce(ErrorCode::CanisterNotFound.reject(text)), scope);
+            }
+            (None, Message::Response(_)) => unreachable!("its call came from somewhere"),
+        }
+    }
+
+    fn park(&mut self, message: Message) {
+        self.migration.as_mut().expect("it is what holds it").parked.push_back(message);
+    }
+
+    /// Delivers the subnet's stream to itself, and what is new in the block's slices.
+    pub(crate) fn induct_streams(&mut self, slices: &[Slice], runtime: Runtime, scope: &mut Scope) {
+        for slice in slices {
+            for entry in self.links[slice.from].take_in(slice) {
+                match entry {
+                    Entry::Notice(notice) => self.hear(notice, slice.from, runtime.engine, scope),
+                    Entry::Message(message) if self.is_early(message, slice.from) => {
+                        self.park(message.clone());
                     }
-                    message => self.loopback.push_back(message),
+                    Entry::Message(message) => self.loopback.push_back(message.clone()),
                 }
             }
         }
-    }
-
-    fn routes(&self, receiver: Principal) -> bool {
-        receiver == MANAGEMENT || self.spec.hosts(receiver)
-    }
-
-    pub(crate) fn induct_loopback(&mut self, policy: &dyn Policy, scope: &mut Scope) {
         let mut stuck = Stuck::new();
         for message in std::mem::take(&mut self.loopback) {
-            let held = self.deliver(message, policy, &mut stuck, scope);
+            let held = self.deliver(message, runtime.policy, &mut stuck, scope);
             self.loopback.extend(held);
         }
+    }
+
+    /// Whether it is to or from a canister's new home, and has come before the news of the move.
+    fn is_early(&self, message: &Message, from: usize) -> bool {
+        let sender = message.sender();
+        self.is_migrating()
+            && ((self.is_held(sender) && self.route(sender) != Some(from))
+                || self.destination(message).is_some_and(|(_, canister)| self.is_held(canister)))
     }
 
     /// Returns the message if it must wait.
@@ -130,24 +171,32 @@ impl State {
     }
 
     fn enqueue_request(&mut self, request: Request, scope: &mut Scope) {
+        let source = if self.is_here(request.sender()) { Source::Local } else { Source::Remote };
         let mut call = Call::from_canister(request);
         match call.origin.callee {
             MANAGEMENT => {
                 call.subject =
                     Command::decode(&call.method, &call.arg).ok().and_then(|c| c.subject());
-                self.management.inputs.push(Input::Call(call), Source::Local);
+                self.management.inputs.push(Input::Call(call), source);
             }
             callee => {
                 self.update(callee, scope, |callee, _| {
                     callee.calls.owe(&call.origin);
-                    callee.inputs.push(Input::Call(call), Source::Local);
+                    callee.inputs.push(Input::Call(call), source);
                 });
             }
         }
     }
 
-    fn respond(&mut self, response: Response, scope: &mut Scope) {
+    fn is_here(&self, canister: Principal) -> bool {
+        self.links.len() == 1 || self.hosts(canister)
+    }
+
+    pub(crate) fn respond(&mut self, response: Response, scope: &mut Scope) {
         let Response { cause, refund, .. } = response;
+        if !self.is_here(cause.call.issuer) {
+            return scope.outbox.push(Message::Response(response));
+        }
         let is_local = self.canisters.contains_key(&response.responder);
         let source = if is_local { Source::Local } else { Source::Remote };
         let receive =

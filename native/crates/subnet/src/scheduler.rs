@@ -8,7 +8,9 @@ use cannery_engine::{Engine, Room};
 use cannery_protocol::{CORES, Principal};
 
 use crate::canister::Canister;
-use crate::priority::{Contender, cores_for_long_executions};
+use crate::canister::inputs::Input;
+use crate::event::{Event, Wait};
+use crate::priority::{Contender, cores_for_long_executions, head_start};
 use crate::round::Runtime;
 use crate::scope::Scope;
 use crate::state::State;
@@ -36,7 +38,7 @@ struct Turn {
 }
 
 impl State {
-    pub(crate) fn run_scheduler(&mut self, runtime: Runtime, scope: &mut Scope) {
+    pub(crate) fn run_scheduler(&mut self, crowd: u32, runtime: Runtime, scope: &mut Scope) {
         let limits = self.spec.limits;
         // Room is left for one last slice, so that no round overruns its limit.
         let mut budget = (limits.round - limits.slice.max(limits.install_slice) + 1) as i64;
@@ -54,17 +56,19 @@ impl State {
             let is_first = with_tasks.is_none();
             with_tasks.get_or_insert_with(|| self.add_tasks(scope));
 
-            let mut order = self.by_priority(&mut contenders, &resting, scope);
+            let mut order = self.by_priority(&mut contenders, &resting, crowd, scope);
             runtime.policy.schedule(&mut order);
             let mut spent = 0;
             for core in self.run_cores(&order, budget, runtime, scope) {
                 spent = spent.max(budget - core.budget);
                 for (place, turn) in core.turns.into_iter().enumerate() {
                     let contender = contenders.entry(turn.canister).or_default();
+                    contender.ran = true;
                     contender.served |= turn.served || (is_first && place == 0);
                     resting.extend(turn.finished_long_execution.then_some(turn.canister));
                 }
             }
+            scope.instructions += spent as u64;
             if spent == 0 || scope.heap_delta >= limits.heap_delta_bytes_per_iteration {
                 break;
             }
@@ -79,9 +83,27 @@ impl State {
         }
         self.abort_long_executions(MAX_PAUSED, scope);
         for (id, contender) in &mut contenders {
-            contender.has_work = self.agenda.ready.contains(id);
+            contender.has_work = self.agenda.ready.contains(id) || is_stranger(id);
         }
+        self.explain_waits(scope, |id| match contenders.get(id) {
+            Some(contender) if contender.ran => Wait::Queue,
+            Some(contender) if contender.served => Wait::Writes,
+            Some(_) => Wait::Cores,
+            None => Wait::Queue,
+        });
         self.priorities.end_round(contenders);
+    }
+
+    pub(crate) fn explain_waits(&self, scope: &mut Scope, why: impl Fn(&Principal) -> Wait) {
+        if self.agenda.ready.is_empty() || !scope.is_watched() {
+            return;
+        }
+        for id in &self.agenda.ready {
+            let reason = why(id);
+            for cause in self.canisters[id].inputs.iter().map(Input::cause) {
+                scope.tell(|| Event::Waited { cause, reason });
+            }
+        }
     }
 
     fn add_tasks(&mut self, scope: &mut Scope) -> Vec<Principal> {
@@ -102,6 +124,7 @@ impl State {
         &self,
         contenders: &mut BTreeMap<Principal, Contender>,
         resting: &BTreeSet<Principal>,
+        crowd: u32,
         scope: &Scope,
     ) -> Vec<Principal> {
         let mut ranked = Vec::new();
@@ -118,6 +141,13 @@ impl State {
             let progress = canister.long_execution.as_ref().map(|long| long.slices_done().max(1));
             ranked.push((Reverse((progress, self.priorities.of(*id, allocation))), *id));
         }
+        // With nobody to keep waiting, what the crowd does is of no consequence.
+        for number in 0..if ranked.is_empty() { 0 } else { crowd } {
+            let id = stranger(number);
+            contenders.entry(id).or_default();
+            ranked
+                .push((Reverse((None, self.priorities.of(id, 0) + head_start(number, crowd))), id));
+        }
         ranked.sort_unstable();
         ranked.into_iter().map(|(_, id)| id).collect()
     }
@@ -126,10 +156,12 @@ impl State {
         if let [only] = order {
             return vec![vec![*only]];
         }
-        let (long, new): (Vec<Principal>, Vec<_>) =
-            order.iter().partition(|id| self.canisters[*id].long_execution.is_some());
+        let (long, new): (Vec<Principal>, Vec<_>) = order
+            .iter()
+            .partition(|id| self.canisters.get(*id).is_some_and(|it| it.long_execution.is_some()));
         let allocations = |ids: &[Principal]| -> Vec<u64> {
-            ids.iter().map(|id| self.canisters[id].account.compute_allocation).collect()
+            let of = |id| self.canisters.get(id).map_or(0, |it| it.account.compute_allocation);
+            ids.iter().map(of).collect()
         };
         let long_cores = cores_for_long_executions(&allocations(&long), &allocations(&new));
         let mut cores = vec![Vec::new(); CORES];
@@ -158,11 +190,16 @@ impl State {
         let new_core = || Core { budget, room, heap_delta_left, turns: Vec::new() };
         let assigned = self.assign_cores(order);
         let is_heavy = |ids: &&Vec<Principal>| ids.iter().any(|id| self.canisters[id].is_heavy);
-        if !runtime.threads || assigned.len() < 2 || assigned.iter().filter(is_heavy).count() < 2 {
+        let is_parallel = runtime.threads && assigned.len() > 1 && !order.iter().any(is_stranger);
+        if !is_parallel || assigned.iter().filter(is_heavy).count() < 2 {
             let run_in_place = |ids: Vec<Principal>| {
                 let mut core = new_core();
                 for id in ids {
-                    if !core.is_spent() {
+                    if core.is_spent() {
+                        break;
+                    } else if is_stranger(&id) {
+                        core.give_away(id);
+                    } else {
                         self.update(id, scope, |it, scope| core.take_turn(it, engine, scope));
                     }
                 }
@@ -215,7 +252,21 @@ impl State {
     }
 }
 
+/// One of the crowd. No canister has an id so short.
+fn stranger(number: u32) -> Principal {
+    Principal::from_slice(&number.to_be_bytes())
+}
+
+fn is_stranger(id: &Principal) -> bool {
+    id.len() == 4
+}
+
 impl Core {
+    fn give_away(&mut self, canister: Principal) {
+        self.budget = 0;
+        self.turns.push(Turn { canister, served: true, finished_long_execution: false });
+    }
+
     fn is_spent(&self) -> bool {
         self.budget <= 0 || self.heap_delta_left == 0
     }

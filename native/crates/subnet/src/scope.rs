@@ -19,6 +19,8 @@ pub struct Scope {
     pub outbox: Vec<Message>,
     pub statuses: Vec<(RequestId, IngressStatus)>,
     pub heap_delta: u64,
+    /// Those of the round that ran one after another.
+    pub instructions: u64,
     /// `None` when nobody is watching.
     events: Option<Vec<Event>>,
 }
@@ -26,7 +28,7 @@ pub struct Scope {
 impl Scope {
     pub fn new(spec: Arc<SubnetSpec>, time: Time, height: u64, watched: bool) -> Self {
         let (outbox, statuses, events) = (Vec::new(), Vec::new(), watched.then(Vec::new));
-        Self { spec, time, height, outbox, statuses, heap_delta: 0, events }
+        Self { spec, time, height, outbox, statuses, heap_delta: 0, instructions: 0, events }
     }
 
     /// An empty scope in the same round, for work that runs apart or may be undone.
@@ -41,6 +43,10 @@ impl Scope {
         if let (Some(events), Some(more)) = (&mut self.events, branch.events) {
             events.extend(more);
         }
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.events.is_some()
     }
 
     pub fn tell(&mut self, event: impl FnOnce() -> Event) {

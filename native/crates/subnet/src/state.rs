@@ -15,10 +15,14 @@ use crate::agenda::Agenda;
 use crate::canister::Canister;
 use crate::history::{IngressHistory, IngressRecord};
 use crate::management::Management;
+use crate::migration::Migration;
 use crate::priority::Priorities;
 use crate::scope::Scope;
+use crate::stream::Link;
 
 const MAX_CALLBACKS: u64 = 1_000_000;
+/// Each subnet numbers users' calls from a start of its own, so that no two are alike.
+const INGRESS_BITS: u32 = 48;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct State {
@@ -30,6 +34,11 @@ pub struct State {
     pub(crate) management: Management,
     /// The subnet's stream to itself: messages that will be delivered in the next round.
     pub(crate) loopback: VecDeque<Message>,
+    /// To each subnet, by its place. This one's own stays empty.
+    pub(crate) links: Vec<Link>,
+    /// The exceptions to the subnets' ranges.
+    pub(crate) moved: OrdMap<Principal, usize>,
+    pub(crate) migration: Option<Box<Migration>>,
     pub(crate) history: IngressHistory,
     pub(crate) ingress_count: u64,
     pub(crate) priorities: Priorities,
@@ -43,6 +52,10 @@ pub struct State {
 impl State {
     pub fn new(spec: Arc<SubnetSpec>, time: Time) -> Self {
         Self {
+            links: vec![Link::default(); spec.peers.len()],
+            moved: OrdMap::new(),
+            migration: None,
+            ingress_count: (spec.index as u64) << INGRESS_BITS,
             spec,
             height: 0,
             time,
@@ -50,7 +63,6 @@ impl State {
             management: Management::default(),
             loopback: VecDeque::new(),
             history: IngressHistory::default(),
-            ingress_count: 0,
             priorities: Priorities::default(),
             rent_collected_at: time,
             heap_delta: 0,
@@ -70,7 +82,7 @@ impl State {
         self.time
     }
 
-    /// How many ingress messages all blocks have held. Each is a call numbered by its place.
+    /// The number of the call that the next ingress message in a block will be.
     pub fn ingress_count(&self) -> u64 {
         self.ingress_count
     }
@@ -111,6 +123,7 @@ impl State {
             && self.agenda.can_stop.is_empty()
             && self.loopback.is_empty()
             && self.management.is_idle())
+            || self.can_migrate()
     }
 
     pub fn has_heartbeats(&self) -> bool {
@@ -119,18 +132,19 @@ impl State {
 
     /// When a timer or a timeout next falls due.
     pub fn next_due(&self) -> Option<Time> {
-        self.agenda.timers.first().into_iter().chain(self.agenda.timeouts.first()).min()
+        self.agenda.timers.first().into_iter().chain(self.next_timeout()).min()
     }
 
-    /// When a bounded wait or a request to stop next times out.
+    /// When a bounded wait, a request to stop or one with no room in its stream next times out.
     pub fn next_timeout(&self) -> Option<Time> {
-        self.agenda.timeouts.first()
+        self.links.iter().filter_map(Link::next_timeout).chain(self.agenda.timeouts.first()).min()
     }
 
-    /// Cycles that are attached to messages, and so in no canister's balance.
+    /// Cycles that are attached to messages here, and so in no canister's balance.
     pub fn cycles_in_flight(&self) -> Cycles {
         let held = self.canisters.values().map(|canister| canister.cycles_in_flight());
-        let travelling = self.loopback.iter().map(Message::cycles);
+        let parked = self.migration.iter().flat_map(|migration| &migration.parked);
+        let travelling = self.loopback.iter().chain(parked).map(Message::cycles);
         held.chain(travelling).sum::<Cycles>() + self.management.cycles_in_flight()
     }
 

@@ -4,11 +4,12 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cannery_engine::{Module, Parts};
+use cannery_engine::{Memory, Module, Parts};
 use cannery_pages::PageMap;
 use cannery_protocol::{Principal, SubnetSpec};
 
 use crate::canister::Canister;
+use crate::management::MAX_PRINCIPALS;
 use crate::state::State;
 
 /// Names a memory from one round to the next.
@@ -25,6 +26,8 @@ enum Kind {
     Stable,
     /// A snapshot keeps its module as a memory, since it may be uploaded in pieces.
     Module,
+    /// Of a canister that is on its way between subnets.
+    Luggage(usize),
 }
 
 thread_local! {
@@ -57,31 +60,59 @@ impl State {
     }
 
     pub fn memories(&self) -> impl Iterator<Item = (MemoryId, &PageMap)> {
-        self.canisters.values().flat_map(|canister| canister.memories())
+        let luggage = self.migration.iter().flat_map(|migration| {
+            let canister = migration.order.canister;
+            let id = move |place| MemoryId { canister, snapshot: None, kind: Kind::Luggage(place) };
+            migration.luggage.iter().enumerate().map(move |(place, it)| (id(place), &it.pages))
+        });
+        self.canisters.values().flat_map(|canister| canister.memories()).chain(luggage)
     }
 
-    /// Makes `user` a controller of every canister. Returns of how many it was none.
+    /// Makes `user` a controller of every canister, if need be in another's place. Returns of how
+    /// many it was none.
     pub fn grant_control(&mut self, user: Principal) -> usize {
         let is_foreign = |id: &Principal| !self.canisters[id].settings.is_controller(user);
         let foreign: Vec<_> = self.canister_ids().filter(is_foreign).collect();
         for id in &foreign {
             let canister = Arc::make_mut(&mut self.canisters[id]);
-            Arc::make_mut(&mut canister.settings).controllers.insert(user);
+            let controllers = &mut Arc::make_mut(&mut canister.settings).controllers;
+            if controllers.len() == MAX_PRINCIPALS {
+                controllers.pop_last();
+            }
+            controllers.insert(user);
         }
         foreign.len()
     }
 
     /// See [`PageMap::rebase`]. It changes no content.
     pub fn rebase(&mut self, id: MemoryId, earlier: &PageMap, stored: &PageMap) {
-        let canister = self.canisters.get_mut(&id.canister).map(Arc::make_mut);
-        if let Some(memory) = canister.and_then(|canister| canister.memory_mut(id)) {
-            memory.rebase(earlier, stored);
+        if let Some(memory) = self.memory_mut(id) {
+            memory.pages.rebase(earlier, stored);
+        }
+    }
+
+    fn memory_mut(&mut self, id: MemoryId) -> Option<&mut Memory> {
+        if let Kind::Luggage(place) = id.kind {
+            return self.migration.as_mut()?.luggage.get_mut(place);
+        }
+        let canister = Arc::make_mut(self.canisters.get_mut(&id.canister)?);
+        let (state, module) = match id.snapshot {
+            None => (&mut canister.code.as_mut()?.state, None),
+            Some(number) => {
+                let snapshot = Arc::make_mut(&mut canister.snapshots).get_mut(&number)?;
+                (&mut snapshot.state, Some(&mut snapshot.module))
+            }
+        };
+        match id.kind {
+            Kind::Heap => Some(&mut state.heap),
+            Kind::Stable => Some(&mut state.stable),
+            _ => module,
         }
     }
 }
 
 impl Canister {
-    fn memories(&self) -> impl Iterator<Item = (MemoryId, &PageMap)> {
+    pub(crate) fn memories(&self) -> impl Iterator<Item = (MemoryId, &PageMap)> {
         let id = |snapshot, kind| MemoryId { canister: self.id, snapshot, kind };
         let running = self.code.iter().map(|code| (None, &code.state));
         let frozen = self.snapshots.iter().map(|(number, it)| (Some(*number), &it.state));
@@ -93,21 +124,5 @@ impl Canister {
             .iter()
             .map(move |(number, it)| (id(Some(*number), Kind::Module), &it.module));
         states.chain(modules).map(|(id, memory)| (id, &memory.pages))
-    }
-
-    fn memory_mut(&mut self, id: MemoryId) -> Option<&mut PageMap> {
-        let (state, module) = match id.snapshot {
-            None => (&mut self.code.as_mut()?.state, None),
-            Some(number) => {
-                let snapshot = Arc::make_mut(&mut self.snapshots).get_mut(&number)?;
-                (&mut snapshot.state, Some(&mut snapshot.module))
-            }
-        };
-        let memory = match id.kind {
-            Kind::Heap => &mut state.heap,
-            Kind::Stable => &mut state.stable,
-            Kind::Module => module?,
-        };
-        Some(&mut memory.pages)
     }
 }

@@ -1,6 +1,7 @@
 //! What a user can do with a network's folder: save, restore, reset, hand on and check it.
 
 mod past;
+mod replicas;
 mod survey;
 
 use std::path::{Path, PathBuf};
@@ -62,15 +63,17 @@ impl Folder {
 
     /// What changes the current network takes this, and no subnet may be running meanwhile.
     pub fn lock(&self) -> Result<Lock, Error> {
-        Ok(self.home.lock()?)
+        let lock = self.home.lock()?;
+        self.elect(&lock)?;
+        Ok(lock)
     }
 
-    /// Starts a network here, unless there is one. Returns the folders of its subnets.
-    pub fn ensure(&self, lock: &Lock, genesis: Genesis) -> Result<Vec<PathBuf>, Error> {
+    /// Starts a network here, unless there is one.
+    pub fn ensure(&self, lock: &Lock, genesis: Genesis) -> Result<(), Error> {
         if !self.home.has_network() {
-            self.found(lock, &[Node::new(genesis, self.engine.clone())?])?;
+            self.found(lock, &Node::all_of(genesis, &self.engine)?)?;
         }
-        Ok(self.home.subnets())
+        Ok(())
     }
 
     pub(crate) fn found(&self, lock: &Lock, nodes: &[Node]) -> Result<(), Error> {
@@ -81,13 +84,18 @@ impl Folder {
     }
 
     /// Checkpoints a network that is not running, and returns the folders of the checkpoints.
-    pub fn checkpoint(&self, _: &Lock) -> Result<Vec<PathBuf>, Error> {
+    pub fn checkpoint(&self, lock: &Lock) -> Result<Vec<PathBuf>, Error> {
         self.require_network()?;
-        let checkpoint = |subnet: PathBuf| {
-            let (mut journal, mut node) = Journal::open(&self.home.disk, &subnet, &self.engine)?;
-            Ok(journal.checkpoint(&mut node)?.folder)
-        };
-        self.home.subnets().into_iter().map(checkpoint).collect()
+        let checkpoint =
+            |(mut journal, mut node): (Journal, _)| Ok(journal.checkpoint(&mut node)?.folder);
+        self.open_subnets(lock)?.into_iter().map(checkpoint).collect()
+    }
+
+    pub(crate) fn open_subnets(&self, _: &Lock) -> Result<Vec<(Journal, Node)>, Error> {
+        let open = |subnet: PathBuf| Journal::take_over(&self.home.disk, &subnet, &self.engine);
+        let opened = self.home.subnets().into_iter().map(open).collect::<Result<Vec<_>, _>>()?;
+        Node::check_complete(opened.iter().map(|(_, node)| node), &self.home.root)?;
+        Ok(opened)
     }
 
     /// Keeps the subnets' checkpoints under a name, out of the reach of pruning.
@@ -241,5 +249,7 @@ pub(crate) fn write_cut(
 }
 
 fn unpack(cut: &Cut, engine: &Engine) -> storage::Result<Vec<Node>> {
-    cut.subnets.iter().map(|checkpoint| Node::unpack(checkpoint, engine)).collect()
+    let nodes = cut.subnets.iter().map(|checkpoint| Node::unpack(checkpoint, engine));
+    let nodes = nodes.collect::<Result<Vec<_>, _>>()?;
+    Node::check_complete(nodes.iter(), &cut.subnets[0].folder.with_file_name("")).map(|()| nodes)
 }

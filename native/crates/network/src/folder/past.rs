@@ -50,7 +50,7 @@ impl Folder {
             let time_ns = nodes.first().map(|first| first.state.time().0);
             let is_past =
                 |it: (u64, u64)| time_ns.map_or(it.0 <= height, |time_ns| it.1 <= time_ns);
-            let (serial, base) = starting_point(&history, is_past).ok_or_else(|| {
+            let (serial, base) = starting_point(&history, is_past)?.ok_or_else(|| {
                 Error::Misuse(format!(
                     "Height {height} is older than the checkpoints that are kept. `cannery \
                      checkpoint list` shows them."
@@ -135,13 +135,20 @@ impl Replayed {
 fn starting_point(
     history: &History,
     is_past: impl Fn((u64, u64)) -> bool,
-) -> Option<(u64, Checkpoint)> {
-    history.checkpoints.iter().rev().find_map(|&serial| {
-        let checkpoint = history.checkpoint(serial).ok()?;
-        let about = checkpoint.about();
-        (is_past((about.height, about.time_ns)) && checkpoint.verify().is_ok())
-            .then_some((serial, checkpoint))
-    })
+) -> storage::Result<Option<(u64, Checkpoint)>> {
+    let mut damage = None;
+    for &serial in history.checkpoints.iter().rev() {
+        let candidate = history.checkpoint(serial).and_then(|checkpoint| {
+            let is_wanted = is_past((checkpoint.about().height, checkpoint.about().time_ns));
+            is_wanted.then(|| checkpoint.verify().map(|()| (serial, checkpoint))).transpose()
+        });
+        match candidate {
+            Ok(None) => {}
+            Ok(found) => return Ok(found),
+            Err(error) => _ = damage.get_or_insert(history.as_in_original(error)),
+        }
+    }
+    damage.map_or(Ok(None), Err)
 }
 
 fn check_hash(node: &Node, checkpoint: &Checkpoint) -> storage::Result<()> {

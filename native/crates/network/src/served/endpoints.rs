@@ -1,20 +1,24 @@
 //! The IC's HTTP API, from a request's body to its response's.
 
-use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cannery_certify::{Content, Envelope, Refusal, cbor};
 use cannery_protocol::{Ingress, MANAGEMENT, Principal, Reject, RequestId};
 use cannery_subnet::{Query, State, effective_canister};
-use parking_lot::Mutex;
 use serde::Serialize;
 use serde_bytes::Bytes;
 
 use super::Responder;
+use super::executor::Task;
 use super::frames::{Endpoint, Frame};
-use super::replica::{Replica, host_time, new_trace};
+use super::replica::{Replica, STUCK, host_time, is_answered};
+use super::traces::new_trace;
+use super::wire::Outlook;
 use crate::description::describe;
 use crate::state_tree::{self, Subjects, path};
 
+/// Tells the gateway to look the canister up again.
+const MISDIRECTED: u16 = 421;
 const CREATION: [&str; 2] = ["create_canister", "provisional_create_canister_with_cycles"];
 
 /// What a request's URL names.
@@ -39,13 +43,18 @@ impl Replica {
     fn respond(&self, frame: &Frame, waiter: &mut Option<Responder>) -> Response {
         use Endpoint::*;
         let endpoint = Endpoint::from_code(frame.code).expect("the gateway knows the endpoints");
-        let (name, body) = frame.payload[1..].split_at(frame.payload[0].into());
-        let state = self.state();
+        let (height, rest) = frame.payload.split_first_chunk().expect("the gateway framed it");
+        let (height, (name, body)) =
+            (u64::from_le_bytes(*height), rest[1..].split_at(rest[0].into()));
+        let state = match self.state() {
+            state if endpoint == Query && is_installed(&state, name) => state,
+            _ => self.reach(height),
+        };
         match endpoint {
             Status => return Ok((200, status(&state))),
             Describe => return Ok((200, self.describe(&state))),
             Checkpoint => {
-                self.order_checkpoint(waiter.take().expect("nobody has answered"));
+                self.assign(Task::Checkpoint(waiter.take().expect("nobody has answered")));
                 return Ok((202, Vec::new()));
             }
             Costs => return self.costs(name),
@@ -62,7 +71,13 @@ impl Replica {
                 return Err(Refusal::bad(format!("There is no subnet {id} here.")));
             }
             // Tools that do not know a subnet's ranges create canisters through `aaaaa-aa`.
-            (_, id) if spec.hosts(id) || id == MANAGEMENT => Address::Canister(id),
+            (_, id) if state.hosts(id) || id == MANAGEMENT => Address::Canister(id),
+            (_, id) if state.route(id).is_some() => {
+                return Err(Refusal::new(
+                    MISDIRECTED,
+                    format!("Canister {id} is on its way between subnets."),
+                ));
+            }
             (_, id) => return Err(Refusal::bad(format!("No subnet here hosts canister {id}."))),
         };
         let envelope = Envelope::open(body, host_time())?;
@@ -83,13 +98,20 @@ impl Replica {
             }
             (Query | SubnetQuery, Content::Query { canister, method, arg }) => {
                 check_address(address, *canister, method, arg)?;
+                if *canister == MANAGEMENT {
+                    self.reach(height);
+                }
                 Ok((200, self.query(&envelope, *canister, method, arg)))
             }
             (ReadState | SubnetReadState, Content::ReadState { paths }) => {
                 let state = self.fresh_state();
                 let about = super::read_state::authorize(&state, &envelope, address, paths)?;
+                if about.request.is_some_and(|id| !is_answered(&state, &id)) {
+                    let Outlook { halted, stuck } = self.outlook();
+                    halted.or(stuck).map_or(Ok(()), |why| Err(Refusal::new(STUCK, why)))?;
+                }
                 let certificate =
-                    state_tree::certify(&state, &self.keys, host_time(), about, paths.clone());
+                    state_tree::certify(&state, &self.topology, host_time(), about, paths.clone());
                 Ok((200, cbor(&Certified { status: None, certificate: Bytes::new(&certificate) })))
             }
             _ => Err(Refusal::bad("`request_type` does not match the endpoint.")),
@@ -103,14 +125,15 @@ impl Replica {
         if !is_known && let Err(reject) = state.admit(&ingress, &self.engine, &mut drop) {
             return Ok((200, turned_away(reject, is_sync)));
         }
-        self.submit(ingress, waiter.take_if(|_| is_sync))?;
+        self.submit(ingress, waiter.clone().filter(|_| is_sync))?;
+        waiter.take_if(|_| is_sync);
         Ok((202, Vec::new()))
     }
 
     pub(super) fn certified_answer(&self, state: &State, id: RequestId) -> Vec<u8> {
         let about = Subjects { request: Some(id), canister: None };
         let paths = vec![path([b"request_status", &id])];
-        let certificate = state_tree::certify(state, &self.keys, host_time(), about, paths);
+        let certificate = state_tree::certify(state, &self.topology, host_time(), about, paths);
         cbor(&Certified { status: Some("replied"), certificate: Bytes::new(&certificate) })
     }
 
@@ -122,27 +145,40 @@ impl Replica {
             receiver,
             method: method.into(),
             arg: arg.into(),
-            certificate: state_tree::data_certificate(&state, &self.keys, receiver, host_time()),
+            certificate: state_tree::data_certificate(
+                &state,
+                &self.topology,
+                receiver,
+                host_time(),
+            ),
         };
         let mut trace = new_trace();
         let answer = state.query(query, &self.engine, &mut trace, &mut || true);
         trace.answer = None;
-        self.traces.lock().put(envelope.id, Arc::new(Mutex::new(trace)));
-        self.keys.node.sign_answer(envelope.id, answer.expect("nothing interrupts it"), host_time())
+        self.traces.lock().keep_query(envelope.id, trace);
+        self.queries.fetch_add(1, Relaxed);
+        let key = &self.topology.keys[state.spec().index].node;
+        key.sign_answer(envelope.id, answer.expect("nothing interrupts it"), host_time())
     }
 
     fn describe(&self, state: &State) -> Vec<u8> {
-        let mut description = describe(state, &self.genesis);
-        description["notices"] = self.notices().into();
+        let mut description = describe(state, &self.topology.genesis);
+        description["notices"] = self.notices.lock().clone().into();
+        description["queries"] = self.queries.load(Relaxed).into();
         description.to_string().into_bytes()
     }
 
-    fn costs(&self, request_id: &[u8]) -> Response {
-        let trace = self.traces.lock().get(request_id).cloned();
+    fn costs(&self, name: &[u8]) -> Response {
+        let trace = self.traces.lock().find(name).cloned();
         let trace =
             trace.ok_or_else(|| Refusal::new(404, "No recent call has that request id."))?;
-        Ok((200, trace.lock().to_json().into_bytes()))
+        Ok((200, trace.to_json().into_bytes()))
     }
+}
+
+/// Only a query to a canister that is there may be answered from a state that is behind.
+fn is_installed(state: &State, canister: &[u8]) -> bool {
+    state.canister(Principal::from_slice(canister)).is_some_and(|it| it.module().is_some())
 }
 
 fn check_address(

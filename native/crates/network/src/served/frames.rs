@@ -1,8 +1,9 @@
 //! How a subnet process and its supervisor talk: frames on a socket that the process inherits.
 //!
 //! A frame is a length (`u32`), an id (`u64`) and a code (`u16`), little-endian, then that many
-//! bytes. A request's code is an endpoint, and its bytes are the length of a principal, the
-//! principal from the URL, and the HTTP body. The response has the same id and an HTTP status.
+//! bytes. A request's code is an endpoint, and its bytes are the certified height (`u64`), the
+//! length of a principal, the principal from the URL, and the HTTP body. The
+//! response has the same id and an HTTP status.
 
 use std::io::{self, Read, Write};
 
@@ -24,9 +25,13 @@ impl Frame {
     }
 
     pub fn write(&self, stream: &mut impl Write) -> io::Result<()> {
+        stream.write_all(&self.to_bytes())
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
         let length = (self.payload.len() as u32).to_le_bytes();
         let (id, code) = (self.id.to_le_bytes(), self.code.to_le_bytes());
-        stream.write_all(&[&length[..], &id, &code, &self.payload].concat())
+        [&length[..], &id, &code, &self.payload].concat()
     }
 }
 

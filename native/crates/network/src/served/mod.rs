@@ -1,9 +1,14 @@
-//! A subnet as a process of its own, on the host's clock, answering what the gateway passes on.
+//! A served network: each replica of each subnet is a process of its own, which executes the blocks
+//! that the sequencer sends it and answers what the gateway passes on.
 
 mod endpoints;
+mod executor;
 mod frames;
 mod read_state;
 mod replica;
+mod sequencer;
+mod traces;
+mod wire;
 
 use std::io::{self, BufReader};
 use std::os::unix::net::UnixStream;
@@ -11,27 +16,25 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::{Duration, Instant};
 
 use cannery_certify::Refusal;
 use cannery_engine::Engine;
-use cannery_storage::Error::Locked;
 use cannery_storage::{Disk, catch_damage};
 use parking_lot::Mutex;
 
+use self::executor::{Executor, Task};
 use self::frames::Frame;
 use self::replica::Replica;
+pub use self::sequencer::Sequencer;
 use crate::Error;
 use crate::journal::Journal;
 
 /// Threads for verifying, querying and signing. Mainnet gives queries four.
 const WORKERS: usize = 8;
-/// A subnet process whose supervisor was killed holds its folder until it has checkpointed.
-const HANDOVER: Duration = Duration::from_secs(60);
 
 /// The way back to the one who asked.
 #[derive(Clone)]
-struct Responder {
+pub struct Responder {
     id: u64,
     gateway: Arc<Mutex<UnixStream>>,
 }
@@ -44,47 +47,54 @@ impl Responder {
     }
 }
 
-/// Serves the subnet in `folder` until the gateway hangs up, or a block cannot be stored.
-pub fn serve(folder: &Path, engine: Engine, gateway: UnixStream) -> Result<(), Error> {
-    let deadline = Instant::now() + HANDOVER;
-    let (journal, node) = loop {
-        match Journal::open(&Disk::default(), folder, &engine) {
-            Err(Error::Storage(Locked(_))) if Instant::now() < deadline => {
-                thread::sleep(Duration::from_millis(20));
-            }
-            opened => break opened?,
-        }
+/// Serves the replica in `folder` until either socket is hung up, or a block cannot be stored.
+pub fn serve(
+    folder: &Path,
+    engine: Engine,
+    gateway: UnixStream,
+    sequencer: UnixStream,
+) -> Result<(), Error> {
+    let (journal, node) = Journal::take_over(&Disk::default(), folder, &engine)?;
+    let reader = |it: &UnixStream| {
+        it.try_clone().map(BufReader::new).map_err(cannery_storage::Error::io(folder))
     };
-    let replica = Arc::new(Replica::new(&node, &journal));
-    let reader = gateway.try_clone().map_err(cannery_storage::Error::io(folder))?;
-    let gateway = Arc::new(Mutex::new(gateway));
+    let (mut requests, mut orders) = (reader(&gateway)?, reader(&sequencer)?);
+    let (assign, tasks) = mpsc::channel();
+    let replica = Arc::new(Replica::new(&node, sequencer, assign));
+    let executor = Executor::new(replica.clone(), node, journal);
 
     let (jobs, queue) = mpsc::channel::<Frame>();
-    let queue = Arc::new(Mutex::new(queue));
+    let (queue, gateway) = (Arc::new(Mutex::new(queue)), Arc::new(Mutex::new(gateway)));
     for _ in 0..WORKERS {
         let (replica, queue, gateway) = (replica.clone(), queue.clone(), gateway.clone());
         thread::spawn(move || {
             while let Ok(frame) = { queue.lock().recv() } {
-                let responder = || Responder { id: frame.id, gateway: gateway.clone() };
-                let handle = || catch_damage(|| replica.handle(&frame, responder()));
-                match catch_unwind(AssertUnwindSafe(handle)) {
-                    Ok(Ok(())) => {}
-                    // The next process recovers, and is asked again.
-                    Ok(Err(damage)) => replica.stop(Err(damage.into())),
-                    Err(_) => {
-                        responder().send(Err(Refusal::new(500, "Cannery hit a bug of its own.")))
-                    }
-                }
+                work(&replica, &frame, &Responder { id: frame.id, gateway: gateway.clone() });
             }
         });
     }
     let listener = replica.clone();
     thread::spawn(move || {
-        let mut reader = BufReader::new(reader);
-        while Frame::read(&mut reader).is_ok_and(|frame| jobs.send(frame).is_ok()) {}
-        listener.stop(Ok(()));
+        while Frame::read(&mut requests).is_ok_and(|frame| jobs.send(frame).is_ok()) {}
+        listener.assign(Task::Stop(Ok(())));
     });
-    replica.make_blocks(node, journal)
+    thread::spawn(move || {
+        while let Ok(order) = wire::read(&mut orders) {
+            replica.assign(Task::Obey(order));
+        }
+        replica.assign(Task::Stop(Ok(())));
+    });
+    executor.run(&tasks)
+}
+
+fn work(replica: &Replica, frame: &Frame, responder: &Responder) {
+    let handle = || catch_damage(|| replica.handle(frame, responder.clone()));
+    match catch_unwind(AssertUnwindSafe(handle)) {
+        Ok(Ok(())) => {}
+        // The next process recovers, and is asked again.
+        Ok(Err(damage)) => replica.assign(Task::Stop(Err(damage.into()))),
+        Err(_) => responder.send(Err(Refusal::new(500, "Cannery hit a bug of its own."))),
+    }
 }
 
 /// Sends a request to the supervisor, and waits until it has been dealt with.

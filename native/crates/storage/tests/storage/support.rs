@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use cannery_pages::PageMap;
+use cannery_protocol::encoding::encode;
 use cannery_storage::{
-    Checkpoint, Contents, Disk, Recovered, Result, Store, decode, encode, write_checkpoint,
+    Checkpoint, Contents, Disk, Recovered, Result, Store, decode, write_checkpoint,
 };
 use tempfile::TempDir;
 
@@ -19,7 +20,8 @@ pub struct Rig {
 
 pub fn new_folder() -> (TempDir, PathBuf) {
     let (root, disk) = (TempDir::new().unwrap(), Disk::default());
-    let first = write_checkpoint(&disk, &root.path().join("genesis"), None, &contents(&[])).unwrap();
+    let first =
+        write_checkpoint(&disk, &root.path().join("genesis"), None, &contents(&[])).unwrap();
     let folder = root.path().join("subnet");
     Store::create(&disk, &folder, &first).unwrap();
     (root, folder)

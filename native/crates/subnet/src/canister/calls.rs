@@ -33,6 +33,8 @@ pub struct Callback {
     pub on_reject: Closure,
     pub on_cleanup: Option<Closure>,
     pub prepaid_execution: Cycles,
+    /// For the largest response, at the prices of the subnet that the call was made from.
+    pub prepaid_response: Cycles,
     /// Its one response is in the input queue.
     pub has_response: bool,
 }
@@ -69,6 +71,10 @@ impl Calls {
 
     pub fn callbacks(&self) -> u64 {
         self.callbacks.len() as u64
+    }
+
+    pub fn prepaid_for_responses(&self) -> Cycles {
+        self.callbacks.values().map(|callback| callback.prepaid_response).sum()
     }
 
     pub fn prepaid_for_callbacks(&self) -> Cycles {

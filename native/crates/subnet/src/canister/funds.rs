@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cannery_protocol::{
-    Account, Cause, Cycles, Fee, Fees, MAX_REPLY, OutOfCycles, Principal, SubnetSpec, Time,
+    Account, Cause, Cycles, Fee, Fees, Limits, OutOfCycles, Principal, SubnetSpec, Time,
 };
 use serde::{Deserialize, Serialize};
 
@@ -146,7 +146,7 @@ impl Canister {
     /// What it has paid of a kind of fee, leaving out prepayments that may yet be refunded.
     pub(crate) fn consumed(&self, fee: Fee, spec: &SubnetSpec) -> Cycles {
         let prepaid = match fee {
-            Fee::Transmission => spec.fees.call_bytes(MAX_REPLY) * self.calls.callbacks(),
+            Fee::Transmission => self.calls.prepaid_for_responses(),
             Fee::Instructions => {
                 let install =
                     self.installing.then(|| spec.fees.execution(spec.limits.install, false));
@@ -162,6 +162,16 @@ impl Canister {
     pub(crate) fn solvent_until(&self, fees: &Fees) -> Option<Time> {
         let seconds = self.account.seconds_solvent(fees)?;
         Some(self.rent_paid_until + Duration::from_secs(seconds).max(RENT_PERIOD))
+    }
+
+    /// Subnets' heights have nothing to do with each other, so debts are counted afresh.
+    pub(crate) fn carry_debts(&mut self, from_height: u64, as_of: u64, limits: &Limits) {
+        for (debt, rate) in [
+            (&mut self.heap_debt, limits.heap_delta_bytes_rate),
+            (&mut self.install_debt, limits.install_rate),
+        ] {
+            *debt = Debt { amount: debt.at(from_height, rate), as_of };
+        }
     }
 
     pub(crate) fn add_heap_delta(&mut self, bytes: u64, scope: &mut Scope) {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use cannery_protocol::{Cycles, Principal, Response, Time};
+use cannery_protocol::{Cause, Cycles, Principal, Response, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::call::Call;
@@ -39,6 +39,17 @@ impl Input {
         match self {
             Self::Call(call) => call.origin.caller,
             Self::Response(response) => response.responder,
+        }
+    }
+
+    pub fn into_call(self) -> Option<Call> {
+        if let Self::Call(call) = self { Some(call) } else { None }
+    }
+
+    pub fn cause(&self) -> Cause {
+        match self {
+            Self::Call(call) => call.origin.cause,
+            Self::Response(response) => response.cause,
         }
     }
 
@@ -131,8 +142,7 @@ impl Inputs {
         }
         let stale =
             self.take(|input| matches!(input, Input::Call(call) if call.origin.stale_at() <= now));
-        let calls = |input| if let Input::Call(call) = input { Some(call) } else { None };
-        stale.into_iter().filter_map(calls).collect()
+        stale.into_iter().filter_map(Input::into_call).collect()
     }
 
     /// Removes the inputs that are `wanted`.

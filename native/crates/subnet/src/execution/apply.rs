@@ -1,7 +1,9 @@
 //! Applies what an execution did to its canister, and decides what its caller hears.
 
 use cannery_engine::{Changes, Context, Error, Outcome, OutgoingCall, Room};
-use cannery_protocol::{Answer, Cause, Cycles, ErrorCode, Fee, MANAGEMENT, Message, Request};
+use cannery_protocol::{
+    Answer, Cause, Cycles, ErrorCode, Fee, MANAGEMENT, MAX_REPLY, Message, Request,
+};
 
 use super::{Execution, Ran, for_caller};
 use crate::call::Route;
@@ -113,6 +115,7 @@ impl Canister {
             on_reject: call.on_reject,
             on_cleanup: call.on_cleanup,
             prepaid_execution: call.prepaid_execution,
+            prepaid_response: scope.spec.fees.call_bytes(MAX_REPLY),
             has_response: false,
         });
         let routable = match request.receiver {

@@ -7,9 +7,7 @@ use cannery_engine::{
     Budget, CanisterView, Context, Engine, Entry, Error, Invocation, MessageView, MethodKind,
     Outcome, Paused, Progress, Room,
 };
-use cannery_protocol::{
-    Blob, Cause, Cycles, ErrorCode, Fee, MANAGEMENT, MAX_REPLY, Reject, Response, Time,
-};
+use cannery_protocol::{Blob, Cause, Cycles, ErrorCode, Fee, MANAGEMENT, Reject, Response, Time};
 use serde::{Deserialize, Serialize};
 
 use self::tasks::Task;
@@ -242,7 +240,7 @@ impl Canister {
         context.open_calls -= 1;
         let (fees, limit) = (scope.spec.fees, scope.spec.limits.message);
         self.account.balance += response.refund;
-        let unused = fees.call_bytes(MAX_REPLY) - fees.call_bytes(response.payload_bytes());
+        let unused = callback.prepaid_response - fees.call_bytes(response.payload_bytes());
         self.refund(Fee::Transmission, unused, context.origin.cause, scope);
 
         // An upgrade since the call may have changed the width of the memory, and so the price.

@@ -112,7 +112,7 @@ pub fn check_outgoing(request: &Request, version: u64, spec: &SubnetSpec) -> Res
         return Err(ErrorCode::CanisterContractViolation.reject(text).with_code_in_text());
     }
     match command.subject() {
-        Some(id) if !spec.hosts(id) => Err(unroutable(format!("SubnetNotFound({id})"))),
+        Some(id) if spec.home_of(id).is_none() => Err(unroutable(format!("SubnetNotFound({id})"))),
         _ => Ok(()),
     }
 }

@@ -140,7 +140,9 @@ impl State {
     /// A round begins with one more slice of an install that is under way.
     pub(crate) fn resume_install(&mut self, engine: &Engine, budget: &mut i64, scope: &mut Scope) {
         if let Some(install) = self.management.long_install.take() {
-            *budget = (*budget - self.run_install(install, engine, scope) as i64).max(0);
+            let used = self.run_install(install, engine, scope);
+            scope.instructions += used;
+            *budget = (*budget - used as i64).max(0);
         }
     }
 

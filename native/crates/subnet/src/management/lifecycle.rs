@@ -90,14 +90,14 @@ impl State {
             None => SubnetOversubscribed.reject(
                 "Could not create canister. Subnet has surpassed its canister ID allocation.",
             ),
-            Some(id) if range.contains(id) => InvalidManagementPayload.reject(format!(
+            Some(id) if self.spec.peers.iter().any(|it| it.allocation_range().contains(id)) => InvalidManagementPayload.reject(format!(
                 "The `specified_id` {id} is invalid because it belongs to the canister allocation \
                  ranges of the test environment."
             )),
             Some(id) if self.canisters.contains_key(&id) => {
                 CanisterAlreadyInstalled.reject(format!("Canister {id} is already installed."))
             }
-            Some(id) if self.spec.hosts(id) => return Ok(id),
+            Some(id) if self.hosts(id) => return Ok(id),
             Some(id) => CanisterNotHostedBySubnet.reject(format!(
                 "Unsuccessful validation of specified ID: Specified CanisterId {id} is not hosted \
                  by subnet {subnet}."

@@ -22,6 +22,7 @@ use self::command::Waits;
 pub use self::command::{Command, service};
 use self::install::LongInstall;
 use self::operation::Operation;
+pub use self::settings::MAX_PRINCIPALS;
 use crate::call::Call;
 use crate::canister::inputs::{Input, Inputs};
 use crate::canister::{Canister, not_found};
@@ -100,7 +101,9 @@ impl State {
                     || (waits.for_budget && *budget <= 0))
             };
             let Some(Input::Call(call)) = self.management.inputs.pop(can_run) else { return };
-            *budget -= self.serve(call, engine, scope) as i64;
+            let used = self.serve(call, engine, scope);
+            scope.instructions += used;
+            *budget -= used as i64;
             if *budget <= 0 || self.management.long_install.is_some() != was_installing {
                 return;
             }

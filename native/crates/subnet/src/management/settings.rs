@@ -16,7 +16,7 @@ use ic_management_canister_types::{
 use super::operation::{Operation, take_room};
 use crate::canister::Canister;
 
-const MAX_PRINCIPALS: usize = 10;
+pub const MAX_PRINCIPALS: usize = 10;
 const MAX_VARIABLES: usize = 32;
 const MAX_HEAP_SETTING: u128 = 1 << 48;
 const LOG_CAPACITIES: (u64, u64) = (4 * KIB, 2 * MIB);

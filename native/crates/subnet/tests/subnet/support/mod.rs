@@ -6,10 +6,10 @@ use std::time::Duration;
 use candid::CandidType;
 use cannery_engine::{Engine, Parts};
 use cannery_protocol::{
-    Answer, CallId, CanisterRange, Fees, Ingress, Limits, MANAGEMENT, Principal, Profile,
-    SubnetKind, SubnetSpec, Time, canister_id,
+    Answer, CallId, CanisterRange, Fees, Ingress, Limits, MANAGEMENT, Peer, Principal, Profile,
+    SubnetKind, SubnetSpec, Time, canister_id, encoding,
 };
-use cannery_subnet::{Event, Mainnet, Policy, Runtime, State};
+use cannery_subnet::{Block, Event, Mainnet, Policy, Runtime, State};
 use ic_management_canister_types::{
     CanisterInstallMode, CanisterSettings, InstallCodeArgs, ProvisionalCreateCanisterWithCyclesArgs,
 };
@@ -89,7 +89,13 @@ impl Rig {
             profile: Profile::DEFAULT,
             fees: Fees::new(Profile::DEFAULT, SubnetKind::Application, 13),
             limits,
-            ranges: vec![CanisterRange(0..=99)],
+            peers: [Peer {
+                id: Principal::anonymous(),
+                kind: SubnetKind::Application,
+                ranges: vec![CanisterRange(0..=99)],
+            }]
+            .into(),
+            index: 0,
             root_key: Default::default(),
             seed: [0; 32],
             backtraces: false,
@@ -149,16 +155,19 @@ impl Rig {
     /// One round, that many seconds after the last.
     pub fn round(&mut self, seconds: u64) {
         let time = self.state.time() + Duration::from_secs(seconds);
-        let block = self.state.next_block(time, std::mem::take(&mut self.pool));
+        let block = Block {
+            ingress: std::mem::take(&mut self.pool),
+            ..Block::after(self.state.tip(), time)
+        };
         let runtime = Runtime { engine: &ENGINE, policy: &*self.policy, threads: self.threads };
         self.state.execute(&block, runtime, &mut self.events);
     }
 
     pub fn store_and_reload(&mut self) {
-        let (state, bytes) = (&self.state, cannery_storage::encode(&self.state));
+        let (state, bytes) = (&self.state, encoding::encode(&self.state));
         let memories = state.memories().map(|(_, memory)| memory.clone()).collect();
         let parts = Parts::new(memories, state.modules().cloned().collect());
-        let decode = || cannery_storage::decode(&bytes, "state".as_ref());
+        let decode = || encoding::decode(&bytes);
         self.state = State::restore(state.spec().clone(), parts, decode).unwrap();
     }
 

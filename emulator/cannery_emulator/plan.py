@@ -1,0 +1,33 @@
+"""What a network is to be: its subnets, which are fixed when it is made, and how it runs."""
+
+import json
+from typing import NamedTuple
+
+DEFAULT_PROFILE = "2026-08"
+TIMINGS = "instant", "mainnet"
+KINDS = "application", "system", "fiduciary"
+MAX_NODES = 100
+MAX_REPLICAS = 13
+
+
+class SubnetPlan(NamedTuple):
+    name: str | None = None
+    kind: str = "application"
+    nodes: int = 13
+
+
+class Plan(NamedTuple):
+    subnets: tuple[SubnetPlan, ...] = (SubnetPlan(),)
+    profile: str = DEFAULT_PROFILE
+    timing: str = "instant"
+    replicas: int = 1
+
+    @classmethod
+    def from_json(cls, text: str) -> "Plan":
+        subnets, *rest = json.loads(text)
+        return cls(tuple(SubnetPlan(*it) for it in subnets), *rest)
+
+    def genesis(self, *, seed: str, time_ns: int, backtraces: bool = True) -> str:
+        """In the form that the core reads."""
+        fields = {"profile": self.profile, "subnets": [it._asdict() for it in self.subnets]}
+        return json.dumps({**fields, "backtraces": backtraces, "seed": seed, "time": time_ns})

@@ -1,0 +1,6 @@
+mod determinism;
+mod faults;
+mod figures;
+mod ordering;
+mod safety;
+mod support;

@@ -1,0 +1,276 @@
+//! Makes the blocks of every served subnet, has its replicas execute them, and carries the streams.
+//!
+//! It lives in the supervisor and stores nothing. Whatever it has passed on is in a replica's log
+//! first, so after any crash the replicas' own reports are enough to go on from.
+
+mod bench;
+mod lane;
+
+use std::io::{self, BufReader};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use cannery_protocol::Time;
+use cannery_subnet::{Move, Slice};
+use parking_lot::{Condvar, Mutex};
+use serde_json::{Value, json};
+
+use self::lane::{Lane, Now};
+use super::replica::host_time;
+use super::wire::{self, Note, Outlook};
+use crate::orderer::{Fault, Orderer, Timing};
+use crate::{Error, Genesis};
+
+/// Dropping it hangs up on the replicas, which stops them.
+pub struct Sequencer(Arc<Shared>);
+
+struct Shared {
+    core: Mutex<Core>,
+    /// Signalled when the clock's thread must wake sooner than it means to.
+    alarm: Condvar,
+}
+
+struct Core {
+    timing: Timing,
+    genesis: Option<Genesis>,
+    lanes: Vec<Lane>,
+    /// Certified slices that are yet to be offered.
+    outbox: Vec<Slice>,
+    /// How many want the streams to stand still, for a cut.
+    holds: usize,
+    began: (Time, Instant),
+    /// How far the network's clock is ahead of the host's.
+    lead: Duration,
+    wakes_at: Option<Instant>,
+}
+
+impl Sequencer {
+    pub fn new(subnets: usize, replicas: usize, timing: Timing) -> Self {
+        let core = Core {
+            timing,
+            genesis: None,
+            lanes: (0..subnets).map(|_| Lane::new(replicas)).collect(),
+            outbox: Vec::new(),
+            holds: 0,
+            began: (host_time(), Instant::now()),
+            lead: Duration::ZERO,
+            wakes_at: None,
+        };
+        let shared = Arc::new(Shared { core: Mutex::new(core), alarm: Condvar::new() });
+        let clock = shared.clone();
+        thread::spawn(move || clock.keep_time());
+        Self(shared)
+    }
+
+    /// Takes on a new process for a replica.
+    pub fn attach(&self, subnet: usize, replica: usize, stream: UnixStream) -> io::Result<()> {
+        let (reader, writer) = (stream.try_clone()?, stream.try_clone()?);
+        let generation =
+            self.0.change(|core, _| core.lanes[subnet].bench.attach(replica, stream, writer));
+        let shared = Arc::downgrade(&self.0);
+        thread::spawn(move || listen(&shared, reader, (subnet, replica), generation));
+        Ok(())
+    }
+
+    /// The certified height, and the replicas that may take requests. Unless `may_lag`, they have
+    /// reached it.
+    pub fn in_step(&self, subnet: usize, may_lag: bool) -> (u64, Vec<usize>) {
+        let bench = &self.0.core.lock().lanes[subnet].bench;
+        (bench.published, bench.in_step(may_lag))
+    }
+
+    pub fn describe(&self) -> String {
+        let core = self.0.core.lock();
+        let describe = |(subnet, lane): (usize, &Lane)| {
+            let seats = lane.bench.seats.iter();
+            json!({
+                "faults": lane.orderer().map_or(Vec::new(), Orderer::faults),
+                "halted": core.halt(subnet),
+                "is_migrating": lane.is_migrating(),
+                "replicas": seats.map(|it| json!({ "height": it.height, "verdict": it.verdict })).collect::<Value>(),
+            })
+        };
+        let subnets: Value = core.lanes.iter().enumerate().map(describe).collect();
+        json!({ "stuck": core.stuck(), "subnets": subnets }).to_string()
+    }
+
+    pub fn inject(&self, subnet: usize, fault: Fault) -> Result<(), Error> {
+        self.0.change(|core, now| {
+            let genesis = core.genesis.clone().ok_or_else(starting)?;
+            core.lanes[subnet].wake(now).ok_or_else(starting)?.inject(fault, subnet, &genesis)
+        })
+    }
+
+    /// One fault, if it is there, or all of the subnet's.
+    pub fn heal(&self, subnet: usize, fault: Option<&Fault>) {
+        self.0.change(|core, now| {
+            core.outbox
+                .extend(core.lanes[subnet].wake(now).into_iter().flat_map(|it| it.heal(fault)));
+        });
+    }
+
+    /// Has one replica execute its next block amiss, and makes that block.
+    pub fn spoil(&self, subnet: usize, replica: usize) {
+        self.0.change(|core, _| {
+            core.lanes[subnet].bench.seats[replica].is_doomed = true;
+            core.lanes[subnet].wants_block = true;
+        });
+    }
+
+    /// No other canister may be moving.
+    pub fn migrate(&self, source: usize, order: Move) -> Result<(), Error> {
+        self.0.change(|core, now| {
+            let halt = (0..core.lanes.len()).find_map(|subnet| core.halt(subnet));
+            halt.map_or(Ok(()), |why| {
+                Err(Error::Stuck(format!("{why} Every subnet must agree to a move.")))
+            })?;
+            core.lanes[source]
+                .wake(now)
+                .ok_or_else(starting)
+                .map(|orderer| orderer.order_move(order))
+        })
+    }
+
+    /// While the streams stand still, checkpoints of the subnets make a consistent cut whenever
+    /// each is taken: none can have received what another is yet to send.
+    pub fn hold_streams(&self, is_held: bool) {
+        self.0.change(|core, _| core.holds = if is_held { core.holds + 1 } else { core.holds - 1 });
+    }
+}
+
+impl Drop for Sequencer {
+    fn drop(&mut self) {
+        self.0.core.lock().lanes.clear();
+        self.0.alarm.notify_one();
+    }
+}
+
+fn starting() -> Error {
+    Error::Misuse("The network is still starting.".into())
+}
+
+fn listen(
+    shared: &Weak<Shared>,
+    stream: UnixStream,
+    (subnet, replica): (usize, usize),
+    generation: u64,
+) {
+    let mut reader = BufReader::new(stream);
+    loop {
+        let note = wire::read::<Note>(&mut reader);
+        let hear = |core: &mut Core, now| {
+            let bench = &mut core.lanes.get_mut(subnet)?.bench;
+            (bench.seats[replica].generation == generation).then_some(())?;
+            let note = note.inspect_err(|_| bench.detach(replica)).ok()?;
+            core.hear(subnet, replica, note, now);
+            Some(())
+        };
+        if shared.upgrade().and_then(|shared| shared.change(hear)).is_none() {
+            return;
+        }
+    }
+}
+
+impl Shared {
+    /// Whichever thread brings news also does what follows from it, which spares a hand-over.
+    fn change<T>(&self, change: impl FnOnce(&mut Core, Now) -> T) -> T {
+        let mut core = self.core.lock();
+        let now = core.now();
+        core.drive(now);
+        let result = change(&mut core, now);
+        let now = core.now();
+        let wakes_at = core.drive(now).map(|wait| Instant::now() + wait);
+        if wakes_at.is_some_and(|new| core.wakes_at.is_none_or(|old| new < old)) {
+            self.alarm.notify_one();
+        }
+        result
+    }
+
+    fn keep_time(&self) {
+        let mut core = self.core.lock();
+        while !core.lanes.is_empty() {
+            let now = core.now();
+            core.wakes_at = core.drive(now).map(|wait| Instant::now() + wait);
+            match core.wakes_at {
+                Some(time) => _ = self.alarm.wait_until(&mut core, time),
+                None => self.alarm.wait(&mut core),
+            }
+        }
+    }
+}
+
+impl Core {
+    /// If the host's clock is behind the subnets', their time goes on from where it was.
+    fn now(&mut self) -> Now {
+        let host = host_time();
+        let latest = self.lanes.iter().map(|lane| lane.bench.agreed.time).fold(host, Time::max);
+        self.lead = self.lead.max(latest.since(host));
+        Now { host, network: host + self.lead, steady: self.began.0 + self.began.1.elapsed() }
+    }
+
+    fn hear(&mut self, subnet: usize, replica: usize, note: Note, now: Now) {
+        let lane = &mut self.lanes[subnet];
+        let report = match note {
+            Note::Submit(ingress) => {
+                lane.wake(now).map(|orderer| orderer.submit(ingress, now.steady));
+                return;
+            }
+            Note::Wake => return lane.wants_block = true,
+            Note::Hello { genesis, report, pool } if lane.orderer().is_none() => {
+                let mut orderer = Orderer::new(&genesis, subnet, self.timing, now.steady);
+                pool.into_iter().for_each(|ingress| _ = orderer.submit(ingress, now.steady));
+                lane.open(orderer);
+                lane.bench.begin_at(report.clone());
+                self.outbox.extend(report.slices.iter().cloned());
+                self.genesis = Some(genesis);
+                report
+            }
+            Note::Hello { report, .. } | Note::Executed(report) => report,
+        };
+        if lane.bench.hear(replica, report) {
+            lane.conclude(&mut self.outbox);
+        }
+    }
+
+    /// Does all that is due, and returns how long nothing more will be.
+    fn drive(&mut self, now: Now) -> Option<Duration> {
+        let may_offer = self.holds == 0 && self.lanes.iter().all(|lane| lane.orderer().is_some());
+        let wait = loop {
+            for slice in self.outbox.extract_if(.., |_| may_offer) {
+                self.lanes[slice.to].wake(now).expect("all are open").offer(slice, now.steady);
+            }
+            let wait =
+                self.lanes.iter_mut().filter_map(|lane| lane.drive(now, &mut self.outbox)).min();
+            if self.outbox.is_empty() || !may_offer {
+                break wait;
+            }
+        };
+        let stuck = self.stuck();
+        for subnet in 0..self.lanes.len() {
+            let outlook = Outlook { halted: self.halt(subnet), stuck: stuck.clone() };
+            self.lanes[subnet].bench.set_outlook(outlook);
+        }
+        wait
+    }
+
+    fn halt(&self, subnet: usize) -> Option<String> {
+        let (lane, genesis) = (&self.lanes[subnet], self.genesis.as_ref()?);
+        lane.orderer()?.halt(subnet, genesis).or_else(|| {
+            let (name, height) = (genesis.label(subnet), lane.bench.deadlock()?);
+            Some(format!("Subnet {name} has halted: its replicas disagree at height {height}."))
+        })
+    }
+
+    /// The fault that is all there is left to wait on, if there is one.
+    fn stuck(&self) -> Option<String> {
+        let genesis = self.genesis.as_ref()?;
+        let obstacle = self.lanes.iter().enumerate().find_map(|(subnet, lane)| {
+            lane.orderer()?.obstacle(subnet, lane.bench.agreed.has_messages, genesis)
+        })?;
+        let is_still =
+            |lane: &Lane| lane.is_quiet() || lane.orderer().is_some_and(Orderer::is_halted);
+        (self.outbox.is_empty() && self.lanes.iter().all(is_still)).then_some(obstacle)
+    }
+}
