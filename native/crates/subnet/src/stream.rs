@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use cannery_protocol::{Cycles, ErrorCode, MIB, Message, SubnetKind, Time};
+use cannery_protocol::{ErrorCode, MIB, Message, SubnetKind, Time};
 use imbl::Vector;
 use serde::{Deserialize, Serialize};
 
@@ -119,16 +119,6 @@ impl Link {
         let oldest = self.backlog.iter().find(|(_, entry)| is_request(entry));
         oldest.map(|(since, _)| *since + REQUEST_LIFETIME)
     }
-
-    /// Those of the entries that `peer` has yet to receive.
-    pub fn cycles_in_flight(&self, peer: &Self) -> Cycles {
-        let unreceived = self.stream.iter().skip((peer.received - self.begin) as usize);
-        let cycles = |entry: &Entry| match entry {
-            Entry::Message(message) => message.cycles(),
-            Entry::Notice(_) => Cycles::ZERO,
-        };
-        unreceived.chain(self.backlog.iter().map(|(_, entry)| entry)).map(cycles).sum()
-    }
 }
 
 fn is_request(entry: &Entry) -> bool {
@@ -158,11 +148,6 @@ impl State {
             }
         }
         slices
-    }
-
-    /// Cycles on their way from this subnet to `other`.
-    pub fn cycles_in_flight_to(&self, other: &Self) -> Cycles {
-        self.links[other.spec.index].cycles_in_flight(&other.links[self.spec.index])
     }
 
     pub(crate) fn time_out_backlogs(&mut self, scope: &mut Scope) {

@@ -1,6 +1,7 @@
 //! Candid interfaces, and the conversion of Python's values to Candid's and back.
 
 mod from_python;
+mod shapes;
 mod text;
 mod to_python;
 
@@ -249,6 +250,12 @@ impl Signature {
         self.with(|env, _, types| {
             let values = decode(reply, env, types)?;
             on_large_stack(|| Ok(values.to_string()))
+        })
+    }
+
+    fn types(&self) -> PyResult<String> {
+        self.with(|env, arguments, results| {
+            Ok(shapes::describe(env, arguments, results).to_string())
         })
     }
 

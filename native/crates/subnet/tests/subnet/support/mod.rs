@@ -9,11 +9,12 @@ use cannery_protocol::{
     Answer, CallId, CanisterRange, Fees, Ingress, Limits, MANAGEMENT, Peer, Principal, Profile,
     SubnetKind, SubnetSpec, Time, canister_id, encoding,
 };
-use cannery_subnet::{Block, Event, Mainnet, Policy, Runtime, State};
+use cannery_subnet::{Block, Event, Mainnet, Move, Policy, Runtime, Slice, State};
 use ic_management_canister_types::{
     CanisterInstallMode, CanisterSettings, InstallCodeArgs, ProvisionalCreateCanisterWithCyclesArgs,
 };
 
+pub const IDS_PER_SUBNET: u64 = 100;
 pub const SLICE_MILLIONS: u64 = 30;
 
 static ENGINE: LazyLock<Engine> = LazyLock::new(|| Engine::new(None));
@@ -69,11 +70,24 @@ pub struct Rig {
     pub events: Vec<Event>,
     pub policy: Box<dyn Policy>,
     pub threads: bool,
+    /// For the next block.
+    pub slices: Vec<Slice>,
+    pub migrate: Option<Move>,
     pool: Vec<Ingress>,
 }
 
 impl Rig {
     pub fn new() -> Self {
+        Self::among(0, 1)
+    }
+
+    /// Each subnet of the network has another size, and so other prices.
+    pub fn among(index: usize, subnets: usize) -> Self {
+        let peer = |first| Peer {
+            id: Principal::anonymous(),
+            kind: SubnetKind::Application,
+            ranges: vec![CanisterRange(first..=first + IDS_PER_SUBNET - 1)],
+        };
         let slice = SLICE_MILLIONS * 1_000_000;
         let limits = Limits {
             slice,
@@ -87,25 +101,29 @@ impl Rig {
             id: Principal::anonymous(),
             kind: SubnetKind::Application,
             profile: Profile::DEFAULT,
-            fees: Fees::new(Profile::DEFAULT, SubnetKind::Application, 13),
+            fees: Fees::new(Profile::DEFAULT, SubnetKind::Application, 13 + 7 * index as u32),
             limits,
-            peers: [Peer {
-                id: Principal::anonymous(),
-                kind: SubnetKind::Application,
-                ranges: vec![CanisterRange(0..=99)],
-            }]
-            .into(),
-            index: 0,
+            peers: (0..subnets as u64).map(|place| peer(place * IDS_PER_SUBNET)).collect(),
+            index,
             root_key: Default::default(),
             seed: [0; 32],
             backtraces: false,
         };
         let state = State::new(Arc::new(spec), Time::from_seconds(1_000_000));
-        Self { state, events: vec![], policy: Box::new(Mainnet), threads: false, pool: vec![] }
+        Self {
+            state,
+            events: vec![],
+            policy: Box::new(Mainnet),
+            threads: false,
+            slices: vec![],
+            migrate: None,
+            pool: vec![],
+        }
     }
 
     pub fn deploy(&mut self, cycles: u128, settings: CanisterSettings) {
-        let canister = self.state.canister_count() as u64;
+        let canister =
+            self.state.spec().index as u64 * IDS_PER_SUBNET + self.state.canister_count() as u64;
         let args = ProvisionalCreateCanisterWithCyclesArgs {
             amount: Some(cycles.into()),
             settings: Some(settings),
@@ -157,6 +175,8 @@ impl Rig {
         let time = self.state.time() + Duration::from_secs(seconds);
         let block = Block {
             ingress: std::mem::take(&mut self.pool),
+            slices: std::mem::take(&mut self.slices),
+            migrate: self.migrate.take(),
             ..Block::after(self.state.tip(), time)
         };
         let runtime = Runtime { engine: &ENGINE, policy: &*self.policy, threads: self.threads };
