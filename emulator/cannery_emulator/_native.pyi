@@ -1,8 +1,9 @@
 """The Rust core. Principals cross as their bytes."""
 
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeAlias, final
+from typing import Any, Literal, Self, TypeAlias, final
 
 __all__ = [
     "Agent",
@@ -12,12 +13,14 @@ __all__ = [
     "Interface",
     "Network",
     "Saved",
+    "Search",
     "Sequencer",
     "Signature",
     "assemble_wat",
     "check_module",
     "compile_module",
     "effective_canister",
+    "engage_understudy",
     "evict_instances",
     "format_untyped",
     "parse_untyped",
@@ -69,6 +72,13 @@ class Network:
     def time_ns(self) -> int: ...
     def height(self) -> int: ...
     def state_hash(self, subnet: int | None) -> bytes: ...
+    def hold(self, hold: str) -> int:
+        """Holds the messages that match, and returns a number to `lift` that by."""
+    def lift(self, hold: int) -> None: ...
+    def held(self) -> str: ...
+    def decide(self, message: str, fate: Literal["release", "reject", "time_out"]) -> None: ...
+    def commitments(self, canister: bytes) -> tuple[int | None, list[bytes]] | None:
+        """When its timer is due, and the callees of its open calls."""
     def fork(self) -> Network: ...
     def save(self) -> Saved: ...
     def restore(self, saved: Saved) -> None: ...
@@ -110,6 +120,36 @@ class Folder:
     def replay(self) -> str: ...
     def reopen(self, height: int, notes: str) -> str:
         """Saves the network as it was at `height`."""
+
+_Visit: TypeAlias = tuple[bool, int, int]
+"""Whether the network is quiet, and the faults and the steps that led here."""
+
+@final
+class Search:
+    """Takes over the calls that are submitted to a network, and shows it each position in turn."""
+
+    def __new__(cls, network: Network) -> Self: ...
+    @property
+    def fair_length(self) -> int: ...
+    def calls(self) -> list[tuple[bytes, bytes, str, bytes]]:
+        """The sender, the canister, the method and the argument of each."""
+    def place_of(self, call: Call) -> int | None: ...
+    def begin(self, bounds: str) -> None: ...
+    def next(self) -> _Visit | None: ...
+    def is_undisturbed(self) -> bool:
+        """Whether nothing has been run or submitted since the position was shown."""
+    def tally(self) -> str: ...
+    def token(self) -> str:
+        """For the way to the position that `next` showed."""
+    def story(self, token: str) -> str: ...
+    def revisit(self, token: str, steps: int) -> _Visit: ...
+    def outcome(self) -> list[_Answer | None]: ...
+    def struck(self) -> list[int]:
+        """The calls that faults have fallen on."""
+    def in_turn(self, calls: list[int], from_start: bool) -> list[_Answer | None]:
+        """What they get if they are made one after another, from here or from the start."""
+    def find_unstoppable(self) -> tuple[bytes, str] | None:
+        """A canister, and a token for the moment at which it could not be stopped."""
 
 @final
 class Sequencer:
@@ -173,6 +213,8 @@ class Interface:
     @staticmethod
     def management() -> Interface: ...
     def methods(self) -> list[tuple[str, Signature]]: ...
+    def breaks(self, older: Interface) -> list[tuple[str, str]]:
+        """The methods that a client of `older` could no longer call, each with the reason."""
     def init(self) -> Signature | None:
         """`None` where the interface does not say what the init arguments are."""
 
@@ -184,6 +226,9 @@ class Signature:
     def decode(self, reply: bytes) -> Any: ...
     def parse(self, arguments: str) -> bytes: ...
     def format(self, reply: bytes) -> str: ...
+    def decode_arguments(self, arg: bytes) -> Any: ...
+    def format_arguments(self, arg: bytes) -> str: ...
+    def encode_results(self, values: tuple[Any, ...]) -> bytes: ...
     def types(self) -> str:
         """The types of `args` and `results`, and those that are `named`, in JSON."""
 
@@ -199,6 +244,13 @@ def check_module(module: bytes, cache: _Path) -> str | None:
 
 def compile_module(module: bytes, cache: _Path) -> bool:
     """Puts the module's code in the cache, unless it is invalid."""
+
+def engage_understudy(cache: _Path, perform: Callable[[bytes, bytes, bytes, str, bytes], Any]) -> None:
+    """`perform` is given a stand-in's role and state, and a call's caller, method and argument.
+
+    It returns the new state with a reply in bytes or a reject in text, or the text of a trap, or
+    `None` for a role that it does not know.
+    """
 
 def evict_instances() -> None:
     """The next message to each canister gets a fresh instance."""

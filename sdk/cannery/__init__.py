@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from cannery.network.client import LogRecord
     from cannery.network.handle import Canister
     from cannery.network.local import Network
+    from cannery.network.manual import Message
     from cannery.network.reject import Reject
     from cannery.network.remote import Connection, connect
     from cannery.network.subnets import Subnet
@@ -35,6 +36,7 @@ __all__ = [
     "Halted",
     "Identity",
     "LogRecord",
+    "Message",
     "Network",
     "Principal",
     "ProjectError",
@@ -63,6 +65,7 @@ _HOMES = {
     "cannery.network.client": ("LogRecord",),
     "cannery.network.handle": ("Canister",),
     "cannery.network.local": ("Network",),
+    "cannery.network.manual": ("Message",),
     "cannery.network.reject": ("Reject",),
     "cannery.network.remote": ("Connection", "connect"),
     "cannery.network.subnets": ("Subnet",),

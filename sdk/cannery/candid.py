@@ -20,6 +20,7 @@ CandidSource = str | PathLike[str]
 
 class Interface:
     def __init__(self, parsed: _native.Interface) -> None:
+        self._parsed = parsed
         self.methods: Mapping[str, Signature] = dict(parsed.methods())
         self.init = parsed.init()
         """`None` where the interface does not say what the init arguments are."""
@@ -31,6 +32,10 @@ class Interface:
             advice = suggest(name, self.methods)
             raise UnknownMethod(f"The canister has no method {name!r}. {advice}")
         return self.methods[name]
+
+    def breaks(self, older: "Interface") -> dict[str, str]:
+        """The methods that a client of `older` could no longer call, each with the reason."""
+        return dict(self._parsed.breaks(older._parsed))
 
     def encode_init(self, values: tuple[object, ...]) -> bytes:
         if self.init is None and not values:

@@ -88,7 +88,7 @@ def test_misuse_of_a_network(net, counter, misuse, advice):
         (lambda: Network(state_dir="\ud800"), "`state_dir`"),
         (lambda: Network(on_print=5), "`on_print`"),
         (lambda: Network(Subnet()), "a list of `Subnet`"),
-        (lambda: Network([]), "0 subnets"),
+        (lambda: Network([]), "1 to 32 subnets, not 0"),
         (lambda: Subnet(kind="sistem"), "Did you mean 'system'"),
         (lambda: Subnet(nodes=0), "1 to 100"),
         (lambda: Network().deploy(ECHO, candid="missing.did"), "missing.did"),

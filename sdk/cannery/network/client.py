@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
@@ -65,6 +67,7 @@ class Client(Subnets):
     def __init__(self, default_caller: Caller) -> None:
         self._default_caller = default_caller
         self._interfaces: dict[Principal, Interface] = {}
+        self._names: dict[Principal, str] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -124,6 +127,8 @@ class Client(Subnets):
                 install.discard(self, canister)
             raise
         self._remember(canister, loaded.interface)
+        if isinstance(module, str | PathLike):
+            self._names = {**self._names, canister: Path(module).name.partition(".")[0]}
         return Canister(self, canister)
 
     def upgrade(
@@ -211,7 +216,7 @@ class Client(Subnets):
     def _call(
         self, mode: Mode, to: Canister, method: str, arg: bytes, decode: Callable[[bytes], Any]
     ) -> Call:
-        caller = to._caller or _callers.get().get(self, self._default_caller)
+        caller = to._caller or self._caller()
         if to._cycles is None:
             return Call(self._send(mode, caller, to.id, method, arg, to._via), self._wait, decode)
 
@@ -222,6 +227,9 @@ class Client(Subnets):
         mode = "submit" if mode == "submit" else "update"
         outer = self._send(mode, caller, proxy.PROXY, "forward", wrapped, None)
         return Call(proxy.Forwarded(outer), lambda _: self._wait(outer), decode)
+
+    def _caller(self) -> Caller:
+        return _callers.get().get(self, self._default_caller)
 
     def _interface(self, canister: Principal) -> Interface | None:
         if known := self._interfaces.get(canister):

@@ -4,6 +4,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 from cannery.errors import UsageError
+from cannery.network.call import Call
 from cannery.network.handle import Canister
 from cannery.network.reject import Reject
 from cannery_emulator.values import Principal, describe, is_whole
@@ -67,14 +68,13 @@ def upgrade_mode(module: "Module", *, skip_pre_upgrade: bool = False) -> dict[st
 
 def install(
     client: "Client", canister: Principal, module: "Module", arg: bytes, mode: str | dict[str, Any]
-) -> None:
+) -> Call:
     """`mode` is `"install"`, `"reinstall"` or an `upgrade_mode`."""
     management, wasm = client.management, module.wasm
     request: dict[str, Any]
     if len(wasm) + len(arg) <= _MAX_DIRECT_BYTES:
         request = {"mode": mode, "canister_id": canister, "wasm_module": wasm, "arg": arg}
-        _wait_out_debt(client, "install_code", request)
-        return
+        return _wait_out_debt(client, "install_code", request)
 
     # The store's own limit would otherwise be met by chunks left from an interrupted install.
     management.clear_chunk_store({"canister_id": canister})
@@ -83,19 +83,21 @@ def install(
         hashes = [management.upload_chunk({"canister_id": canister, "chunk": it}) for it in chunks]
         request = {"mode": mode, "target_canister": canister, "arg": arg}
         request |= {"chunk_hashes_list": hashes, "wasm_module_hash": sha256(wasm).digest()}
-        _wait_out_debt(client, "install_chunked_code", request)
+        return _wait_out_debt(client, "install_chunked_code", request)
     finally:
         management.clear_chunk_store({"canister_id": canister})
 
 
-def _wait_out_debt(client: "Client", method: str, request: dict[str, Any]) -> None:
+def _wait_out_debt(client: "Client", method: str, request: dict[str, Any]) -> Call:
     """Mainnet refuses an install until the canister has repaid the last one's instructions."""
-    for attempts_left in reversed(range(_MAX_ROUNDS_OF_DEBT)):
+    attempts_left = _MAX_ROUNDS_OF_DEBT
+    while True:
+        call, attempts_left = client.management[method].call(request), attempts_left - 1
         try:
-            client.management[method](request)
+            call.result()
         except Reject as reject:
             if reject.error_code != _RATE_LIMITED or not attempts_left:
                 raise
             client._pass_a_round()
         else:
-            return
+            return call

@@ -9,9 +9,9 @@ from datetime import timedelta
 from fractions import Fraction
 from math import isfinite
 from os import PathLike
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from cannery.candid import CandidSource
+from cannery.candid import CandidSource, load
 from cannery.errors import UsageError
 from cannery.network.call import Exchange
 from cannery.network.checkpoint import Checkpoint, write_notes
@@ -23,6 +23,9 @@ from cannery_emulator import _native
 from cannery_emulator.paths import code_cache_dir
 from cannery_emulator.plan import DEFAULT_PROFILE, TIMINGS, Plan, SubnetPlan
 from cannery_emulator.values import Principal, describe, is_text, is_whole
+
+if TYPE_CHECKING:
+    from cannery.network.manual import Hold, Message
 
 T = TypeVar("T")
 
@@ -79,11 +82,12 @@ class Network(Client):
             )
             core = start._core.fork()
             self._records, self._interfaces = start._records, dict(start._interfaces)
+            self._names = {principal: name for name, principal in start.names.items()}
+        core.configure(json.dumps(timing), lag)
         if state_dir is not None:
             core = core.store_in(state_dir)
-            _warn(core.take_notices())
-        if timing or lag is not None:
             core.configure(json.dumps(timing), lag)
+            _warn(core.take_notices())
         self._adopt(core)
         self._given = tuple(subnets) if checkpoint is None and state_dir is None else ()
 
@@ -151,12 +155,12 @@ class Network(Client):
     @contextmanager
     def rollback(self) -> Iterator[None]:
         """Undoes whatever the block does. Handles stay good."""
-        saved, interfaces = self._core.save(), dict(self._interfaces)
+        saved, interfaces, names = self._core.save(), dict(self._interfaces), self._names
         try:
             yield
         finally:
             self._core.restore(saved)
-            self._interfaces = interfaces
+            self._interfaces, self._names = interfaces, names
 
     def canister(
         self,
@@ -170,6 +174,55 @@ class Network(Client):
         if isinstance(canister, str) and canister in self._records:
             canister = self._records[canister]["id"]
         return super().canister(canister, caller=caller, cycles=cycles, candid=candid)
+
+    def hold(
+        self,
+        *,
+        caller: Target | None = None,
+        callee: Target | None = None,
+        method: str | None = None,
+        replies: bool = False,
+    ) -> "Hold":
+        """Holds up the calls between canisters that match, or with `replies`, their answers."""
+        from cannery.network.manual import Hold
+
+        if method is not None and (replies or not is_text(method)):
+            raise UsageError("`method` is a name, and is for requests: a reply carries none.")
+        ends = {"caller": caller, "callee": callee}
+        ids = {key: None if it is None else str(principal_of(it)) for key, it in ends.items()}
+        match = json.dumps({**ids, "method": method, "replies": bool(replies)})
+        return Hold(self, self._core.hold(match))
+
+    def held(self) -> "list[Message]":
+        """Runs the network until it is quiet, and lists what is held, oldest first."""
+        from cannery.network.manual import held
+
+        self.settle()
+        return held(self)
+
+    def stand_in(
+        self,
+        actor: object,
+        candid: CandidSource,
+        *,
+        canister_id: Principal | str | None = None,
+        subnet: SubnetRef | None = None,
+    ) -> Canister:
+        """A canister whose methods are those of a copy of `actor`, which forks with the network.
+
+        A method that has a keyword-only `caller` is given it. It rejects by raising `Reject`, and
+        any other exception is a trap.
+        """
+        from cannery.network.stand_in import module_for
+
+        if self._is_stored:
+            raise UsageError("A stand-in cannot be kept in a state_dir. Use fork().")
+        module = module_for(actor, load(candid))
+        canister = self.deploy(
+            module, candid=candid, arg=b"", canister_id=canister_id, subnet=subnet
+        )
+        self._names = {**self._names, canister.id: type(actor).__name__}
+        return canister
 
     def balance(self, canister: Target) -> int:
         return self._read(self._core.balance, canister)

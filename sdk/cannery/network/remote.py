@@ -13,7 +13,7 @@ from cannery.candid import Interface
 from cannery.errors import CanneryError, UsageError
 from cannery.identity import Identity
 from cannery.network.call import Answer, Exchange
-from cannery.network.client import Caller, Client, LogRecord, Target, _callers, principal_of
+from cannery.network.client import Caller, Client, LogRecord, Target, principal_of
 from cannery.network.handle import Mode
 from cannery.network.paths import check_path
 from cannery_emulator import _native, control
@@ -109,7 +109,7 @@ class Connection(Client):
         return caller
 
     def _key(self) -> _native.Identity:
-        return self._check_caller(_callers.get().get(self, self._default_caller))._key
+        return self._check_caller(self._caller())._key
 
     def _send(
         self,

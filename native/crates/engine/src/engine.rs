@@ -2,9 +2,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZeroUsize;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use cannery_protocol::{Blob, GIB, Log, MIB, Principal};
+use cannery_protocol::{Blob, GIB, MIB, Principal};
 use lru::LruCache;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
@@ -15,7 +15,10 @@ use crate::host::Result;
 use crate::instance::{Instance, Slot};
 use crate::module::validate::{Valid, validate};
 use crate::module::{Module, decompress};
-use crate::{CodeCache, Entry, Error, Invocation, Outcome, WasmState, instrument, mapping};
+use crate::{
+    CodeCache, Entry, Error, Invocation, Outcome, Understudy, WasmState, instrument, mapping,
+    stand_in,
+};
 
 const WASM_STACK: usize = 5 * MIB as usize;
 /// For the host functions that Wasm calls with its stack full.
@@ -36,6 +39,7 @@ struct Shared {
     modules: Mutex<LruCache<[u8; 32], Arc<Module>>>,
     code: Mutex<LruCache<blake3::Hash, Arc<Code>>>,
     pool: Mutex<Pool>,
+    understudy: OnceLock<Understudy>,
 }
 
 /// Compiled and linked code, which modules with the same fingerprint share.
@@ -70,12 +74,18 @@ impl Engine {
             modules: Mutex::new(LruCache::new(WARM_MODULES)),
             code: Mutex::new(LruCache::new(WARM_MODULES)),
             pool: Mutex::new(Pool::new()),
+            understudy: OnceLock::new(),
         }))
     }
 
     /// The next message to each canister gets a fresh instance, as every message does on mainnet.
     pub fn evict_instances(&self) {
         *self.0.pool.lock() = Pool::new();
+    }
+
+    /// Only the first is taken on.
+    pub fn engage(&self, understudy: Understudy) {
+        self.0.understudy.get_or_init(|| understudy);
     }
 
     /// Validates a module without compiling it.
@@ -146,6 +156,10 @@ impl Engine {
         entry: Entry,
         invocation: Invocation,
     ) -> Outcome {
+        let stand_in = |understudy| stand_in::run(understudy, module, state, entry, &invocation);
+        if let Some(outcome) = self.0.understudy.get().and_then(stand_in) {
+            return outcome;
+        }
         let key = (module.code.key, invocation.canister.id);
         let warm = self.0.pool.lock().take(&key);
         let loaded = warm.map_or_else(Instance::new, Ok).and_then(|mut instance| {
@@ -160,9 +174,7 @@ impl Engine {
                 }
                 outcome
             }
-            Err(error) => {
-                Outcome { instructions: 0, log: Log::default(), prints: vec![], result: Err(error) }
-            }
+            Err(error) => Outcome::failed(error),
         }
     }
 }

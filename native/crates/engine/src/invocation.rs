@@ -137,6 +137,13 @@ pub struct Outcome {
     pub result: Result<Changes, Error>,
 }
 
+impl Outcome {
+    /// Of an execution that never got going.
+    pub fn failed(error: Error) -> Self {
+        Self { instructions: 0, log: Log::default(), prints: Vec::new(), result: Err(error) }
+    }
+}
+
 /// What a successful execution did.
 #[derive(Clone, Debug, Default)]
 pub struct Changes {

@@ -20,6 +20,7 @@ mod marks;
 mod meter;
 mod module;
 mod sliced;
+mod stand_in;
 mod state;
 mod stored;
 
@@ -33,6 +34,7 @@ pub use invocation::{
 };
 pub use module::{Hook, Metadata, MethodKind, Module, read_metadata};
 pub use sliced::{Paused, Progress};
+pub use stand_in::{Cue, Performance, Understudy};
 pub use state::{Global, Memory, WasmState};
 pub use stored::Parts;
 

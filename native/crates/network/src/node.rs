@@ -7,7 +7,7 @@ use cannery_engine::{Engine, Parts};
 use cannery_protocol::encoding::encode;
 use cannery_protocol::{Blob, Ingress, SubnetSpec};
 use cannery_storage::{self as storage, About, Checkpoint, Contents, Hash, decode};
-use cannery_subnet::{Block, Effort, Event, Observer, Runtime, State};
+use cannery_subnet::{Block, Effort, Event, Mainnet, Observer, Policy, Runtime, State};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -19,8 +19,8 @@ pub struct Node {
     pub topology: Arc<Topology>,
     pub engine: Engine,
     pub state: State,
-    /// What the host had in hand, put here for a checkpoint and good until the next block: the
-    /// calls that were in no block yet and, in the first node, all that lies between the subnets.
+    /// What the host had in hand, put here for a checkpoint: the calls that were in no block yet
+    /// and, in the first node, all that lies between the subnets.
     pub pool: Vec<Ingress>,
     pub conductor: Blob,
 }
@@ -127,11 +127,14 @@ impl Node {
         checkpoint.about().engine != cannery_engine::VERSION || checkpoint.about() == self.about()
     }
 
-    pub fn execute(&mut self, block: &Block, observer: &mut dyn Observer) -> Effort {
-        if !(self.pool.is_empty() && self.conductor.is_empty()) {
-            (self.pool, self.conductor) = Default::default();
-        }
-        self.state.execute(block, Runtime::new(&self.engine), observer)
+    pub fn execute(
+        &mut self,
+        block: &Block,
+        policy: &dyn Policy,
+        observer: &mut dyn Observer,
+    ) -> Effort {
+        self.pool.clear();
+        self.state.execute(block, Runtime { policy, ..Runtime::new(&self.engine) }, observer)
     }
 
     pub fn execute_for_log(
@@ -141,7 +144,7 @@ impl Node {
     ) -> (Record, Effort) {
         let mut digest = Digest { hasher: blake3::Hasher::new(), next: observer };
         digest.hasher.update(&self.state.spec().root_key);
-        let effort = self.execute(&block, &mut digest);
+        let effort = self.execute(&block, &Mainnet, &mut digest);
         let outcome = Hash(digest.hasher.finalize().into());
         (Record { engine: cannery_engine::VERSION, block, outcome }, effort)
     }

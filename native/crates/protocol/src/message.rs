@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Cycles, Principal, Reject, RequestId, Time};
+use crate::{Cause, Cycles, ErrorCode, Principal, Reject, RequestId, Time};
 
 pub type Blob = Arc<[u8]>;
 
@@ -52,6 +52,11 @@ impl Request {
 
     pub fn payload_bytes(&self) -> u64 {
         (self.method.len() + self.arg.len()) as u64
+    }
+
+    pub fn unroutable(&self) -> Response {
+        let text = format!("No route to canister {}", self.receiver);
+        self.bounce(ErrorCode::CanisterNotFound.reject(text))
     }
 
     /// Turns the request back unserved, with all its cycles.

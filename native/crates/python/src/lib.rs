@@ -8,6 +8,7 @@ mod folder;
 mod identity;
 mod modules;
 mod network;
+mod search;
 mod served;
 mod simulation;
 
@@ -25,10 +26,13 @@ mod _native {
     use crate::identity::Identity;
     #[pymodule_export]
     use crate::modules::{
-        assemble_wat, check_module, compile_module, evict_instances, read_metadata,
+        assemble_wat, check_module, compile_module, engage_understudy, evict_instances,
+        read_metadata,
     };
     #[pymodule_export]
     use crate::network::{Call, Network, Saved};
+    #[pymodule_export]
+    use crate::search::Search;
     #[pymodule_export]
     use crate::served::{Sequencer, serve};
     #[pymodule_export]

@@ -1,9 +1,11 @@
 //! Wasm modules, and the engine that this process shares.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use cannery_engine::{CodeCache, Engine};
+use cannery_engine::{CodeCache, Cue, Engine};
+use cannery_protocol::Reject;
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 
@@ -15,6 +17,34 @@ static ENGINES: Mutex<BTreeMap<PathBuf, Engine>> = Mutex::new(BTreeMap::new());
 pub fn engine(cache: &Path) -> Engine {
     let new = || Engine::new(Some(CodeCache::new(cache.into())));
     ENGINES.lock().entry(cache.into()).or_insert_with(new).clone()
+}
+
+thread_local! {
+    /// A stand-in is running, within a network that this thread has locked.
+    pub static PERFORMING: Cell<bool> = const { Cell::new(false) };
+}
+
+#[derive(FromPyObject)]
+enum Line {
+    Reply(Vec<u8>, Vec<u8>),
+    Reject(Vec<u8>, String),
+    Trap(String),
+}
+
+#[pyfunction]
+pub fn engage_understudy(cache: PathBuf, perform: Py<PyAny>) {
+    let understudy = move |Cue { role, state, caller, method, arg }: Cue| {
+        PERFORMING.set(true);
+        let cue = (role, state, caller.as_slice(), method, arg);
+        let line = Python::attach(|py| perform.call1(py, cue)?.extract::<Option<Line>>(py));
+        PERFORMING.set(false);
+        Some(match line.unwrap_or_else(|error: PyErr| Some(Line::Trap(error.to_string())))? {
+            Line::Reply(state, reply) => Ok((state, Ok(reply.into()))),
+            Line::Reject(state, text) => Ok((state, Err(Reject::explicit(text)))),
+            Line::Trap(text) => Err(text),
+        })
+    };
+    engine(&cache).engage(Box::new(understudy));
 }
 
 #[pyfunction]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use cannery_network::{self as core, Error, Fault, SharedTrace, UserCall};
 use cannery_protocol::Answer;
 use cannery_storage::Disk;
-use cannery_subnet::{Canister, Move};
+use cannery_subnet::{Canister, Fate, Move};
 use parking_lot::Mutex;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -14,7 +14,7 @@ use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyBytes;
 
 use crate::errors::{UsageError, from_json, from_network, guard, principal};
-use crate::modules::engine;
+use crate::modules::{PERFORMING, engine};
 
 type KeepGoing<'a> = &'a mut dyn FnMut() -> bool;
 
@@ -22,7 +22,7 @@ type KeepGoing<'a> = &'a mut dyn FnMut() -> bool;
 pub struct Network(Mutex<Option<core::Network>>);
 
 #[pyclass(frozen, module = "cannery_emulator._native")]
-pub struct Call(SharedTrace);
+pub struct Call(pub SharedTrace);
 
 #[pyclass(frozen, module = "cannery_emulator._native")]
 pub struct Saved(core::Saved);
@@ -35,11 +35,16 @@ impl From<core::Network> for Network {
 
 impl Network {
     /// The lock is taken only without Python's, so that neither can wait on the other.
-    fn with<T: Send>(
+    pub fn with<T: Send>(
         &self,
         py: Python,
         work: impl FnOnce(&mut core::Network, KeepGoing) -> Result<T, Error> + Send,
     ) -> PyResult<T> {
+        if PERFORMING.get() {
+            return Err(UsageError::new_err(
+                "A stand-in cannot use a network while it is being called.",
+            ));
+        }
         py.detach(|| {
             guard(|| {
                 let mut network = self.0.lock();
@@ -201,6 +206,31 @@ impl Network {
         self.with(py, |network, _| network.heal(subnet, fault.as_ref()))
     }
 
+    fn hold(&self, py: Python, hold: &str) -> PyResult<u64> {
+        let hold = from_json(hold)?;
+        self.with(py, |network, _| network.hold(hold))
+    }
+
+    fn lift(&self, py: Python, hold: u64) -> PyResult<()> {
+        self.with(py, |network, _| {
+            network.lift(hold);
+            Ok(())
+        })
+    }
+
+    fn held(&self, py: Python) -> PyResult<String> {
+        self.with(py, |network, _| Ok(network.held()))
+    }
+
+    fn decide(&self, py: Python, message: &str, fate: &str) -> PyResult<()> {
+        let fate = match fate {
+            "reject" => Fate::Reject,
+            "time_out" => Fate::TimeOut,
+            _ => Fate::Deliver,
+        };
+        self.with(py, |network, _| network.decide(message, fate))
+    }
+
     fn fork(&self, py: Python) -> PyResult<Self> {
         self.with(py, |network, _| Ok(network.fork().into()))
     }
@@ -229,6 +259,18 @@ impl Network {
     fn logs(&self, py: Python, canister: &[u8]) -> PyResult<Option<Vec<(u64, u64, Vec<u8>)>>> {
         self.read(py, canister, |canister| {
             canister.log.records().map(|it| (it.index, it.time.0, it.content.to_vec())).collect()
+        })
+    }
+
+    #[expect(clippy::type_complexity, reason = "Python gives the fields their names")]
+    fn commitments(
+        &self,
+        py: Python,
+        canister: &[u8],
+    ) -> PyResult<Option<(Option<u64>, Vec<Vec<u8>>)>> {
+        let id = |callee: cannery_protocol::Principal| callee.as_slice().to_vec();
+        self.read(py, canister, |it| {
+            (it.timer().map(|time| time.0), it.awaited().map(id).collect())
         })
     }
 

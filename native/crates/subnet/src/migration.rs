@@ -154,7 +154,7 @@ impl State {
             (Notice::Moved { label_bytes }, Some(migration)) => {
                 if migration.order.to == self.spec.index {
                     let traveller = unpack(&migration.luggage, *label_bytes, engine);
-                    self.settle_in(traveller);
+                    self.settle_in(traveller, scope);
                 }
                 self.end_migration(scope);
             }
@@ -213,9 +213,10 @@ impl State {
         Traveller { canister, calls: calls.collect(), records: self.history.take_about(id) }
     }
 
-    fn settle_in(&mut self, Traveller { canister, calls, records }: Traveller) {
+    fn settle_in(&mut self, Traveller { canister, calls, records }: Traveller, scope: &mut Scope) {
         if let Some(mut canister) = canister {
             canister.carry_debts(0, self.height, &self.spec.limits);
+            canister.reprice_long_execution(scope);
             canister.listing = Default::default();
             self.insert(canister);
         }

@@ -41,7 +41,7 @@ impl State {
 
     /// The subnet that a message is for, and the canister by which that is decided. A call to the
     /// management canister goes to the subnet of what it is about.
-    pub(crate) fn destination(&self, message: &Message) -> Option<(usize, Principal)> {
+    pub fn destination(&self, message: &Message) -> Option<(usize, Principal)> {
         let canister = match message {
             Message::Request(request) if request.receiver == MANAGEMENT && self.links.len() > 1 => {
                 match Command::decode(&request.method, &request.arg) {

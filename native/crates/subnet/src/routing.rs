@@ -78,10 +78,7 @@ impl State {
                 self.respond(request.bounce(reject), scope);
             }
             (Some((to, _)), message) => self.links[to].push(Entry::Message(message), self.time),
-            (None, Message::Request(request)) => {
-                let text = format!("No route to canister {}", request.receiver);
-                self.respond(request.bounce(ErrorCode::CanisterNotFound.reject(text)), scope);
-            }
+            (None, Message::Request(request)) => self.respond(request.unroutable(), scope),
             (None, Message::Response(_)) => unreachable!("its call came from somewhere"),
         }
     }
@@ -118,6 +115,23 @@ impl State {
                 || self.destination(message).is_some_and(|(_, canister)| self.is_held(canister)))
     }
 
+    /// The messages that are on their way to a canister here.
+    pub fn in_transit(&self) -> impl Iterator<Item = &Message> {
+        self.loopback.iter()
+    }
+
+    /// Whether the policy would let any of those through.
+    pub(crate) fn can_deliver(&self, policy: &dyn Policy) -> bool {
+        let mut stuck = Stuck::new();
+        self.loopback.iter().any(|message| {
+            let pair = pair_of_request(message);
+            let is_held =
+                pair.is_some_and(|it| stuck.contains(&it)) || policy.fate(message) == Fate::Hold;
+            stuck.extend(pair);
+            !is_held
+        })
+    }
+
     /// Returns the message if it must wait.
     fn deliver(
         &mut self,
@@ -152,7 +166,7 @@ impl State {
         None
     }
 
-    fn check_delivery(&self, request: &Request) -> Result<(), Reject> {
+    pub(crate) fn check_delivery(&self, request: &Request) -> Result<(), Reject> {
         let id = request.receiver;
         if id == MANAGEMENT {
             return Ok(());
@@ -170,7 +184,7 @@ impl State {
         Ok(())
     }
 
-    fn enqueue_request(&mut self, request: Request, scope: &mut Scope) {
+    pub(crate) fn enqueue_request(&mut self, request: Request, scope: &mut Scope) {
         let source = if self.is_here(request.sender()) { Source::Local } else { Source::Remote };
         let mut call = Call::from_canister(request);
         match call.origin.callee {

@@ -21,6 +21,8 @@ pub struct Scope {
     pub heap_delta: u64,
     /// Those of the round that ran one after another.
     pub instructions: u64,
+    /// The next execution is to trap before it has done anything.
+    pub is_doomed: bool,
     /// `None` when nobody is watching.
     events: Option<Vec<Event>>,
 }
@@ -28,7 +30,17 @@ pub struct Scope {
 impl Scope {
     pub fn new(spec: Arc<SubnetSpec>, time: Time, height: u64, watched: bool) -> Self {
         let (outbox, statuses, events) = (Vec::new(), Vec::new(), watched.then(Vec::new));
-        Self { spec, time, height, outbox, statuses, heap_delta: 0, instructions: 0, events }
+        Self {
+            spec,
+            time,
+            height,
+            outbox,
+            statuses,
+            heap_delta: 0,
+            instructions: 0,
+            is_doomed: false,
+            events,
+        }
     }
 
     /// An empty scope in the same round, for work that runs apart or may be undone.

@@ -16,6 +16,7 @@ use crate::canister::Canister;
 use crate::history::{IngressHistory, IngressRecord};
 use crate::management::Management;
 use crate::migration::Migration;
+use crate::policy::{Mainnet, Policy};
 use crate::priority::Priorities;
 use crate::scope::Scope;
 use crate::stream::Link;
@@ -119,10 +120,14 @@ impl State {
 
     /// Whether a round now would move a message or go on with an execution.
     pub fn has_messages(&self) -> bool {
+        self.has_messages_under(&Mainnet)
+    }
+
+    pub fn has_messages_under(&self, policy: &dyn Policy) -> bool {
         !(self.agenda.ready.is_empty()
             && self.agenda.can_stop.is_empty()
-            && self.loopback.is_empty()
             && self.management.is_idle())
+            || self.can_deliver(policy)
             || self.can_migrate()
     }
 

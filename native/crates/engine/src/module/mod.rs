@@ -114,6 +114,14 @@ impl Module {
         self.methods.get(name).copied()
     }
 
+    pub(crate) fn method_at(&self, entry: Entry) -> Option<&str> {
+        let Entry::Export(export) = entry else { return None };
+        let mut methods = self.methods.iter();
+        methods
+            .find(|(_, it)| matches!(it.1, Entry::Export(other) if other == export))
+            .map(|it| &**it.0)
+    }
+
     pub fn hook(&self, hook: Hook) -> Option<Entry> {
         self.hooks.get(&hook).copied()
     }

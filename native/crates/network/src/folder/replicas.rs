@@ -9,6 +9,7 @@ use cannery_storage::{Checkpoint, History, Lock, Store, sync};
 use super::Folder;
 use crate::Error;
 use crate::journal::Journal;
+use crate::served::quorum;
 
 impl Folder {
     /// Returns, for each subnet, the folder of each replica.
@@ -61,8 +62,8 @@ impl Folder {
         Ok(self.home.put(&scratch.path(), &self.home.replica(subnet, replica), is_suspect)?)
     }
 
-    /// A block is sent out only once 2f + 1 have the one before. So at least f + 1 replicas are in
-    /// one state that holds all that was certified, and no other state can have as many.
+    /// Whatever was certified, a quorum has. Among the replicas that have come as far as that, one
+    /// that has diverged is outvoted.
     pub fn elect(&self, lock: &Lock) -> Result<(), Error> {
         let replicated = self.home.replicated()?;
         for (subnet, folders) in replicated.iter().enumerate() {
@@ -72,13 +73,19 @@ impl Folder {
                     votes.entry((node.state.height(), node.state.hash())).or_default().push(folder);
                 }
             }
+            let opened: Vec<_> = votes.values().flatten().copied().collect();
+            let mut heights: Vec<_> =
+                votes.iter().flat_map(|(state, voters)| voters.iter().map(|_| state.0)).collect();
+            let certified =
+                heights.drain(heights.len().saturating_sub(quorum(folders.len()))..).min();
+            votes.retain(|(height, _), _| Some(*height) >= certified);
             // With no replica that opens, the subnet's own folder is left to say what is wrong.
             let Some(winners) = votes.values().max_by_key(|voters| voters.len()) else {
                 return Ok(());
             };
             let own = self.home.subnet(subnet);
             if !winners.contains(&&own) {
-                let is_suspect = !votes.values().flatten().any(|folder| **folder == own);
+                let is_suspect = !opened.contains(&&own);
                 self.home.put(winners[0], &own, is_suspect)?;
             }
         }

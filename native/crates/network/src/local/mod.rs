@@ -1,6 +1,8 @@
 //! A network in the caller's own process, on virtual time, which runs only when it is told to.
 
 mod custody;
+mod exploring;
+mod manual;
 mod rounds;
 mod waits;
 mod world;
@@ -14,6 +16,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use self::custody::Custody;
+pub use self::manual::Hold;
 use self::world::World;
 use crate::description::describe;
 use crate::node::Node;

@@ -110,7 +110,7 @@ impl Network {
         let mut journal = custody.as_mut().map(|custody| &mut custody.journals[subnet]);
         let effort = match &mut journal {
             Some(journal) => journal.commit(node, block, observer)?,
-            None => node.execute(&block, observer),
+            None => node.execute(&block, &world.manual, observer),
         };
         let (height, slices) =
             (node.state.height(), node.state.slices(&mut conductor.offered[subnet]));

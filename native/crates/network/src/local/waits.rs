@@ -130,6 +130,12 @@ impl Network {
                     (None, None) => return Err(stuck(self.world.obstacle().unwrap_or_default())),
                 }
             }
+            if let Some(why) =
+                needed.filter(|_| !self.world.has_work()).and_then(|_| self.hold_up())
+            {
+                self.hear_out()?;
+                return if is_done(self) { Ok(()) } else { Err(Error::Misuse(why)) };
+            }
             check(round, keep_going)?;
             self.pass(round, &is_done)?;
         }

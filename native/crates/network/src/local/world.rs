@@ -6,6 +6,7 @@ use cannery_protocol::{Principal, Time, encoding};
 use cannery_subnet::{Event, Offered, Slice, State};
 use serde::{Deserialize, Serialize};
 
+use super::manual::Manual;
 use crate::node::Node;
 use crate::orderer::{Orderer, Ticket, Timing};
 use crate::trace::SharedTrace;
@@ -23,6 +24,7 @@ pub struct World {
     pub replies: VecDeque<(Time, Vec<Event>)>,
     /// The traces of the calls that are in no block yet, by subnet.
     pub pooled: BTreeMap<(usize, Ticket), SharedTrace>,
+    pub manual: Manual,
 }
 
 /// What lies between the subnets, and is stored with them.
@@ -81,13 +83,17 @@ impl World {
     pub fn new(nodes: Vec<Node>) -> Self {
         let heights = || nodes.iter().map(|node| node.state.height());
         let stored = encoding::decode::<Conductor>(&nodes[0].conductor).ok();
-        let stored = stored.filter(|it| it.heights.iter().copied().eq(heights()));
-        let conductor = stored.unwrap_or_else(|| Conductor::new(&nodes, Timing::Instant));
+        let conductor = match stored {
+            Some(stored) if stored.heights.iter().copied().eq(heights()) => stored,
+            Some(stale) => Conductor { lag: stale.lag, ..Conductor::new(&nodes, stale.timing()) },
+            None => Conductor::new(&nodes, Timing::Instant),
+        };
         let mut world = Self {
             past: vec![VecDeque::new(); nodes.len()],
             uncertified: vec![VecDeque::new(); nodes.len()],
             replies: VecDeque::new(),
             pooled: BTreeMap::new(),
+            manual: Manual::default(),
             nodes,
             conductor,
         };
@@ -162,7 +168,8 @@ impl World {
 
     /// Whether running on would move a message.
     pub fn has_work(&self) -> bool {
-        self.live().any(|(state, orderer)| orderer.has_work() || state.has_messages())
+        self.live()
+            .any(|(state, orderer)| orderer.has_work() || state.has_messages_under(&self.manual))
     }
 
     pub fn earliest(&self, when: impl Fn(&State) -> Option<Time>) -> Option<Time> {

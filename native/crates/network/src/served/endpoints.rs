@@ -13,7 +13,6 @@ use super::executor::Task;
 use super::frames::{Endpoint, Frame};
 use super::replica::{Replica, STUCK, host_time, is_answered};
 use super::traces::new_trace;
-use super::wire::Outlook;
 use crate::description::describe;
 use crate::state_tree::{self, Subjects, path};
 
@@ -106,9 +105,12 @@ impl Replica {
             (ReadState | SubnetReadState, Content::ReadState { paths }) => {
                 let state = self.fresh_state();
                 let about = super::read_state::authorize(&state, &envelope, address, paths)?;
-                if about.request.is_some_and(|id| !is_answered(&state, &id)) {
-                    let Outlook { halted, stuck } = self.outlook();
-                    halted.or(stuck).map_or(Ok(()), |why| Err(Refusal::new(STUCK, why)))?;
+                if let Some(id) = about.request.filter(|id| !is_answered(&state, id))
+                    && let Some((why, then)) =
+                        self.fault(|it| it.halted.as_ref().or(it.stuck.as_ref()))
+                    && !is_answered(&then, &id)
+                {
+                    return Err(Refusal::new(STUCK, why));
                 }
                 let certificate =
                     state_tree::certify(&state, &self.topology, host_time(), about, paths.clone());

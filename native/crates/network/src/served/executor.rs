@@ -12,7 +12,7 @@ use cannery_subnet::{Effort, Event, Offered, State};
 
 use super::Responder;
 use super::replica::{Replica, host_time};
-use super::wire::{Assignment, Note, Order, Report};
+use super::wire::{Assignment, Note, Report};
 use crate::Error;
 use crate::journal::Journal;
 use crate::node::Node;
@@ -22,7 +22,10 @@ const WRITING_POLL: Duration = Duration::from_millis(2);
 const WAITER_POLL: Duration = Duration::from_millis(500);
 
 pub enum Task {
-    Obey(Order),
+    Execute(Box<Assignment>),
+    Publish(u64),
+    /// Something has changed for the waiters.
+    Look,
     /// The responder is told the folder of a checkpoint that holds all that has been executed.
     Checkpoint(Responder),
     Stop(Result<(), Error>),
@@ -65,9 +68,8 @@ impl Executor {
                 () => Duration::MAX,
             };
             match tasks.recv_timeout(patience) {
-                Ok(Task::Obey(Order::Execute(assignment))) => self.execute(*assignment)?,
-                Ok(Task::Obey(Order::Publish(height))) => self.publish(height),
-                Ok(Task::Obey(Order::Outlook(outlook))) => self.replica.set_outlook(outlook),
+                Ok(Task::Execute(assignment)) => self.execute(*assignment)?,
+                Ok(Task::Publish(height)) => self.publish(height),
                 Ok(Task::Checkpoint(responder)) => self.ordered.push(responder),
                 Ok(Task::Stop(outcome)) => {
                     outcome?;
@@ -75,7 +77,7 @@ impl Executor {
                     let mut notices = self.journal.close(&mut self.node)?;
                     return notices.pop().map_or(Ok(()), |why| Err(Error::Unsaved(why)));
                 }
-                Err(RecvTimeoutError::Timeout) => {}
+                Ok(Task::Look) | Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => unreachable!("the replica has a sender"),
             }
             self.replica.answer_waiters();

@@ -26,11 +26,17 @@ use self::executor::{Executor, Task};
 use self::frames::Frame;
 use self::replica::Replica;
 pub use self::sequencer::Sequencer;
+use self::wire::Order;
 use crate::Error;
 use crate::journal::Journal;
 
 /// Threads for verifying, querying and signing. Mainnet gives queries four.
 const WORKERS: usize = 8;
+
+/// 2f + 1, and in any case a majority.
+pub(crate) fn quorum(replicas: usize) -> usize {
+    (2 * (replicas.saturating_sub(1) / 3) + 1).max(replicas / 2 + 1)
+}
 
 /// The way back to the one who asked.
 #[derive(Clone)]
@@ -80,7 +86,14 @@ pub fn serve(
     });
     thread::spawn(move || {
         while let Ok(order) = wire::read(&mut orders) {
-            replica.assign(Task::Obey(order));
+            match order {
+                // The executor may be in the middle of a long block.
+                Order::Outlook { outlook, asked, height } => {
+                    replica.set_outlook(outlook, asked, height)
+                }
+                Order::Execute(assignment) => replica.assign(Task::Execute(assignment)),
+                Order::Publish(height) => replica.assign(Task::Publish(height)),
+            }
         }
         replica.assign(Task::Stop(Ok(())));
     });

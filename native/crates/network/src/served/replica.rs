@@ -11,12 +11,12 @@ use cannery_certify::Refusal;
 use cannery_engine::Engine;
 use cannery_protocol::{Ingress, MIB, Principal, RequestId, Time};
 use cannery_subnet::{State, effective_canister};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::Responder;
 use super::executor::Task;
 use super::traces::Traces;
-use super::wire::{self, Note, Order, Outlook};
+use super::wire::{self, Note, Outlook};
 use crate::genesis::Topology;
 use crate::node::Node;
 
@@ -43,6 +43,9 @@ struct Shared {
     state: Arc<State>,
     published_at: Option<Instant>,
     outlook: Outlook,
+    /// The last question about that, and the last that was answered, with the height then.
+    asked: u64,
+    answered: (u64, u64),
     /// The sizes of the requests that were submitted here and that the state does not know yet.
     pending: BTreeMap<RequestId, u64>,
     pending_bytes: u64,
@@ -74,6 +77,8 @@ impl Replica {
                 state: Arc::new(node.state.clone()),
                 published_at: None,
                 outlook: Outlook::default(),
+                asked: 0,
+                answered: (0, 0),
                 pending: BTreeMap::new(),
                 pending_bytes: 0,
                 waiters: Vec::new(),
@@ -104,8 +109,21 @@ impl Replica {
         shared.state.clone()
     }
 
-    pub fn outlook(&self) -> Outlook {
-        self.shared.lock().outlook.clone()
+    /// The fault that `concerns` the caller, if there is one, and the state that it applies to. A
+    /// fault is never told on old news, since it may just have been healed or got round.
+    pub fn fault(
+        &self,
+        concerns: impl Fn(&Outlook) -> Option<&String>,
+    ) -> Option<(String, Arc<State>)> {
+        let mut shared = self.shared.lock();
+        concerns(&shared.outlook)?;
+        shared.asked += 1;
+        let question = shared.asked;
+        MutexGuard::unlocked(&mut shared, || self.tell(&Note::Ask(question)));
+        let is_unsure =
+            |it: &mut Shared| it.answered.0 < question || it.state.height() < it.answered.1;
+        self.published.wait_while_for(&mut shared, is_unsure, SYNC_TIMEOUT);
+        Some((concerns(&shared.outlook)?.clone(), shared.state.clone()))
     }
 
     /// An idle subnet makes no blocks, so its clock stands still until someone looks at it.
@@ -126,10 +144,11 @@ impl Replica {
     pub fn submit(&self, ingress: Ingress, responder: Option<Responder>) -> Result<(), Refusal> {
         let id = ingress.request_id.expect("it came in an envelope");
         let canister = effective_canister(ingress.receiver, &ingress.method, &ingress.arg);
+        let halt = self.fault(|outlook| outlook.halted.as_ref());
         let mut shared = self.shared.lock();
         let is_known = shared.state.ingress(&id).is_some() || shared.pending.contains_key(&id);
         if !is_known {
-            shared.outlook.halted.as_ref().map_or(Ok(()), |why| Err(Refusal::new(STUCK, why)))?;
+            halt.map_or(Ok(()), |(why, _)| Err(Refusal::new(STUCK, why)))?;
             if shared.pending_bytes > MAX_POOL_BYTES {
                 return Err(Refusal::new(429, "Too many calls are waiting for a block."));
             }
@@ -145,8 +164,7 @@ impl Replica {
         }));
         drop(shared);
         if is_known {
-            // Nothing else may ever rouse the executor to look at this waiter.
-            self.assign(Task::Obey(Order::Publish(0)));
+            self.assign(Task::Look);
         } else {
             self.tell(&Note::Submit(ingress));
         }
@@ -174,8 +192,11 @@ impl Replica {
         }
     }
 
-    pub fn set_outlook(&self, outlook: Outlook) {
-        self.shared.lock().outlook = outlook;
+    pub fn set_outlook(&self, outlook: Outlook, asked: u64, height: u64) {
+        let mut shared = self.shared.lock();
+        (shared.outlook, shared.answered) = (outlook, (asked.max(shared.answered.0), height));
+        self.published.notify_all();
+        self.assign(Task::Look);
     }
 
     pub fn has_waiters(&self) -> bool {

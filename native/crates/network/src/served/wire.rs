@@ -17,7 +17,12 @@ pub enum Order {
     Execute(Box<Assignment>),
     /// The states up to this height are certified, and this replica has them right.
     Publish(u64),
-    Outlook(Outlook),
+    /// As of the certified `height`. It answers the replica's questions up to the one `asked`.
+    Outlook {
+        outlook: Outlook,
+        asked: u64,
+        height: u64,
+    },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -53,6 +58,8 @@ pub enum Note {
     Submit(Ingress),
     /// Someone is looking, and the subnet's clock has stood still.
     Wake,
+    /// Whether the outlook still holds.
+    Ask(u64),
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

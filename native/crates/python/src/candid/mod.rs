@@ -12,6 +12,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use candid::types::subtype::{OptReport, subtype_with_config};
 use candid::types::{FuncMode, Type, TypeInner};
 use candid::{DecoderConfig, IDLArgs, TypeEnv};
 use candid_parser::IDLProg;
@@ -123,6 +124,31 @@ impl Interface {
         Ok(self.0.parsed()?.methods.iter().enumerate().map(signature).collect())
     }
 
+    fn breaks(&self, older: &Self) -> PyResult<Vec<(String, String)>> {
+        let check = || {
+            let (new, old) = (self.0.parsed()?, older.0.parsed()?);
+            let mut env = new.env.clone();
+            let function = |it: &candid::types::Function| Type::from(TypeInner::Func(it.clone()));
+            let mut problems = Vec::new();
+            for (name, was) in &old.methods {
+                let was = env.merge_type(old.env.clone(), function(was));
+                let problem = match new.methods.iter().find(|(other, _)| other == name) {
+                    Some((_, is)) => {
+                        let mut seen = Default::default();
+                        subtype_with_config(OptReport::Error, &mut seen, &env, &function(is), &was)
+                            .err()
+                            .map(|error| one_line(&format!("{error:#}")))
+                    }
+                    None => Some("it is gone".into()),
+                };
+                problems.extend(problem.map(|problem| (name.clone(), problem)));
+                env = new.env.clone();
+            }
+            Ok(problems)
+        };
+        guard(|| on_large_stack(check))
+    }
+
     fn init(&self) -> PyResult<Option<Signature>> {
         let signature = Signature { source: self.0.clone(), method: None, is_query: false };
         Ok(self.0.parsed()?.init.is_some().then_some(signature))
@@ -158,6 +184,12 @@ fn decoder_config(bytes: &[u8]) -> DecoderConfig {
     let mut config = DecoderConfig::new();
     config.set_decoding_quota(50_000_000 + 2_000 * bytes.len()).set_full_error_message(false);
     config
+}
+
+fn encode(values: &Bound<PyTuple>, env: &TypeEnv, types: &[Type]) -> PyResult<Vec<u8>> {
+    check_count(values.len(), env, types)?;
+    let args = from_python::arguments(values, env, types)?;
+    IDLArgs { args }.to_bytes_with_types(env, types).map_err(invalid)
 }
 
 fn decode(bytes: &[u8], env: &TypeEnv, types: &[Type]) -> PyResult<IDLArgs> {
@@ -216,11 +248,7 @@ static SOME: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
 #[pymethods]
 impl Signature {
     fn encode(&self, values: &Bound<PyTuple>) -> PyResult<Vec<u8>> {
-        self.with(|env, types, _| {
-            check_count(values.len(), env, types)?;
-            let args = from_python::arguments(values, env, types)?;
-            IDLArgs { args }.to_bytes_with_types(env, types).map_err(invalid)
-        })
+        self.with(|env, types, _| encode(values, env, types))
     }
 
     fn decode<'py>(&self, py: Python<'py>, reply: &[u8]) -> PyResult<Bound<'py, PyAny>> {
@@ -251,6 +279,21 @@ impl Signature {
             let values = decode(reply, env, types)?;
             on_large_stack(|| Ok(values.to_string()))
         })
+    }
+
+    fn decode_arguments<'py>(&self, py: Python<'py>, arg: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+        self.with(|env, types, _| to_python::results(py, decode(arg, env, types)?.args, env, types))
+    }
+
+    fn format_arguments(&self, arg: &[u8]) -> PyResult<String> {
+        self.with(|env, types, _| {
+            let values = decode(arg, env, types)?;
+            on_large_stack(|| Ok(values.to_string()))
+        })
+    }
+
+    fn encode_results(&self, values: &Bound<PyTuple>) -> PyResult<Vec<u8>> {
+        self.with(|env, _, types| encode(values, env, types))
     }
 
     fn types(&self) -> PyResult<String> {

@@ -122,6 +122,10 @@ impl Calls {
         callback
     }
 
+    pub fn bounded_waits(&self) -> impl Iterator<Item = Cause> {
+        self.deadlines.iter().map(|(_, number)| self.callbacks[number].cause)
+    }
+
     /// The bounded wait that ends first, and when.
     pub fn next_timeout(&self) -> Option<(Time, Cause)> {
         let (deadline, number) = self.deadlines.first()?;

@@ -21,6 +21,7 @@ use crate::scope::Scope;
 
 /// The part of the instruction limit that a callback leaves for its cleanup, as a divisor.
 const CLEANUP_SHARE: u64 = 20;
+const INJECTED: &str = "injected, in place of a limit or a bug";
 
 /// A message that is paid for and ready to run.
 #[derive(Clone, Serialize, Deserialize)]
@@ -125,7 +126,8 @@ impl Canister {
         };
         let slice = scope.spec.limits.slice;
         let counted = paused.as_ref().map_or(0, |(paused, _)| paused.slices_done()) * slice;
-        let job = |outset| self.job(&execution, outset, engine, scope);
+        let is_doomed = std::mem::take(&mut scope.is_doomed);
+        let job = |outset| self.job(&execution, outset, is_doomed, engine, scope);
         let now = || Outset { time: scope.time, room: *room, canister: self.view() };
         let (progress, outset) = match paused {
             Some((paused, outset)) => (paused.resume(|| job(outset.clone())), Some(outset)),
@@ -151,6 +153,30 @@ impl Canister {
         if let Some(long) = &mut self.long_execution {
             long.paused = None;
         }
+    }
+
+    /// What is left of a prepayment comes back at the prices of the subnet that it ends on.
+    pub(crate) fn reprice_long_execution(&mut self, scope: &mut Scope) {
+        if let Some(mut long) = self.long_execution.take() {
+            let Execution { prepaid, limit, context, .. } = &mut long.execution;
+            let price = scope.spec.fees.execution(*limit, self.is_wasm64());
+            *prepaid = self.adjust_prepayment(*prepaid, price, context.origin.cause, scope);
+            self.long_execution = Some(long);
+        }
+    }
+
+    /// Returns what is then prepaid: the price, or as much of it as there is.
+    fn adjust_prepayment(
+        &mut self,
+        paid: Cycles,
+        price: Cycles,
+        cause: Cause,
+        scope: &mut Scope,
+    ) -> Cycles {
+        let prepaid = price.min(paid + self.account.balance);
+        self.refund(Fee::Instructions, paid - prepaid, cause, scope);
+        self.charge(Fee::Instructions, prepaid - paid, Some(cause), scope);
+        prepaid
     }
 
     fn prepare_task(&mut self, task: Task, scope: &mut Scope) -> Execution {
@@ -247,9 +273,7 @@ impl Canister {
         let (paid, cause) = (callback.prepaid_execution, context.origin.cause);
         let runs = !context.orphaned && self.code.is_some();
         let price = fees.execution(if runs { limit } else { 0 }, self.is_wasm64());
-        let prepaid = price.min(paid + self.account.balance);
-        self.refund(Fee::Instructions, paid - prepaid, cause, scope);
-        self.charge(Fee::Instructions, prepaid - paid, Some(cause), scope);
+        let prepaid = self.adjust_prepayment(paid, price, cause, scope);
         if !runs {
             self.close_or_keep(number, context, None, scope);
             return None;
@@ -262,6 +286,7 @@ impl Canister {
         &self,
         execution: &Execution,
         Outset { time, room, canister }: Outset,
+        is_doomed: bool,
         engine: &Engine,
         scope: &Scope,
     ) -> impl Future<Output = Ran> + use<> {
@@ -304,7 +329,10 @@ impl Canister {
         async move {
             let cleanup =
                 cleanup.map(|(entry, budget)| (entry, budget, Box::new(invocation.clone())));
-            let outcome = engine.run(&module, &state, entry, invocation).await;
+            let outcome = match is_doomed {
+                true => Outcome::failed(Error::CalledTrap(INJECTED.into(), Default::default())),
+                false => engine.run(&module, &state, entry, invocation).await,
+            };
             let cleanup = match cleanup {
                 Some((entry, budget, invocation)) if outcome.result.is_err() => {
                     let budget = budget.after(outcome.instructions);

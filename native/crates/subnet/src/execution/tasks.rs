@@ -111,6 +111,10 @@ impl Canister {
         }
     }
 
+    pub(crate) fn add_timer(&mut self) {
+        self.tasks.waiting.push(Task::Timer);
+    }
+
     /// Takes the next task that can run, and disarms what made it due.
     pub(super) fn next_task(&mut self, spec: &SubnetSpec) -> Option<Task> {
         if self.hook_is_due(spec) {

@@ -13,7 +13,7 @@ mod snapshots;
 use candid::CandidType;
 use cannery_engine::Engine;
 use cannery_protocol::{Answer, Cycles, ErrorCode, Fee, Principal, Reject};
-use ic_management_canister_types::SubnetInfoResult;
+use ic_management_canister_types::{CanisterIdRecord, SubnetInfoResult};
 use imbl::OrdSet;
 use serde::{Deserialize, Serialize};
 
@@ -71,6 +71,11 @@ type Reply = Result<Option<Vec<u8>>, Reject>;
 
 fn encode(value: impl CandidType) -> Vec<u8> {
     candid::encode_one(value).expect("these types are all Candid")
+}
+
+/// The argument of the methods that take a canister and nothing else.
+pub fn canister_id_record(canister_id: Principal) -> Vec<u8> {
+    encode(CanisterIdRecord { canister_id })
 }
 
 fn reply(value: impl CandidType) -> Reply {

@@ -12,6 +12,7 @@ use cannery_protocol::MIB;
 use cannery_storage::Hash;
 use serde::Serialize;
 
+use crate::served::quorum;
 use crate::served::wire::{self, Assignment, Order, Outlook, Report};
 
 /// A replica that lacks more blocks than this, or some that are no longer kept, syncs state.
@@ -36,7 +37,6 @@ pub struct Bench {
     blocks: VecDeque<Sent>,
     kept_bytes: usize,
     pub published: u64,
-    outlook: Outlook,
 }
 
 struct Sent {
@@ -58,6 +58,9 @@ pub struct Seat {
     vote: Option<Report>,
     is_busy: bool,
     told: u64,
+    /// The outlook that it was last sent, and the number of a question about that, if it has asked.
+    outlook: Outlook,
+    pub asked: Option<u64>,
     /// It has just synced, and may be as far behind as that took.
     is_excused: bool,
     /// Its next block is to be spoilt, to show what becomes of a replica that diverges.
@@ -89,15 +92,9 @@ impl Seat {
 
 impl Bench {
     pub fn new(replicas: usize) -> Self {
-        let (agreed, blocks, outlook) = Default::default();
+        let (agreed, blocks) = Default::default();
         let seats = (0..replicas).map(|_| Seat::default()).collect();
-        Self { seats, agreed, blocks, kept_bytes: 0, published: 0, outlook }
-    }
-
-    /// 2f + 1, and in any case a majority.
-    fn quorum(&self) -> usize {
-        let count = self.seats.len();
-        (2 * ((count - 1) / 3) + 1).max(count / 2 + 1)
+        Self { seats, agreed, blocks, kept_bytes: 0, published: 0 }
     }
 
     /// Seats a new process, and returns its generation.
@@ -109,7 +106,6 @@ impl Bench {
         let is_excused = verdict.is_some();
         self.seats[replica] =
             Seat { connection, generation, is_excused, is_doomed, ..Seat::default() };
-        self.seats[replica].send(wire::pack(&Order::Outlook(self.outlook.clone())).into());
         generation
     }
 
@@ -166,7 +162,7 @@ impl Bench {
         let (height, hash) = (report.height, report.hash);
         self.seats[replica].vote = Some(report);
         let votes = self.seats.iter().filter_map(|seat| seat.vote.as_ref());
-        if votes.filter(|vote| vote.hash == hash).count() < self.quorum() {
+        if votes.filter(|vote| vote.hash == hash).count() < quorum(self.seats.len()) {
             return false;
         }
         self.agreed = self.seats[replica].vote.take().expect("it has just voted");
@@ -223,11 +219,14 @@ impl Bench {
         self.seats[0].told = height;
     }
 
-    pub fn set_outlook(&mut self, outlook: Outlook) {
-        if outlook != self.outlook {
-            let bytes: Arc<[u8]> = wire::pack(&Order::Outlook(outlook.clone())).into();
-            self.seats.iter().for_each(|seat| seat.send(bytes.clone()));
-            self.outlook = outlook;
+    pub fn set_outlook(&mut self, outlook: &Outlook) {
+        for seat in self.seats.iter_mut().filter(|it| it.outlook != *outlook || it.asked.is_some())
+        {
+            seat.outlook = outlook.clone();
+            let (asked, height) = (seat.asked.take().unwrap_or(0), self.published);
+            seat.send(
+                wire::pack(&Order::Outlook { outlook: outlook.clone(), asked, height }).into(),
+            );
         }
     }
 

@@ -217,6 +217,7 @@ impl Core {
                 lane.wake(now).map(|orderer| orderer.submit(ingress, now.steady));
                 return;
             }
+            Note::Ask(number) => return lane.bench.seats[replica].asked = Some(number),
             Note::Wake => return lane.wants_block = true,
             Note::Hello { genesis, report, pool } if lane.orderer().is_none() => {
                 let mut orderer = Orderer::new(&genesis, subnet, self.timing, now.steady);
@@ -250,7 +251,7 @@ impl Core {
         let stuck = self.stuck();
         for subnet in 0..self.lanes.len() {
             let outlook = Outlook { halted: self.halt(subnet), stuck: stuck.clone() };
-            self.lanes[subnet].bench.set_outlook(outlook);
+            self.lanes[subnet].bench.set_outlook(&outlook);
         }
         wait
     }

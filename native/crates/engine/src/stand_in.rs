@@ -1,0 +1,63 @@
+//! A module whose methods the host answers itself, so that a test can put an object of its own in a
+//! canister's place. The object's state lies in stable memory, and so forks like any other.
+
+use cannery_protocol::{Answer, Log, Principal, WASM_PAGE};
+
+use crate::{Changes, Entry, Error, Invocation, Memory, Module, Outcome, WasmState};
+
+/// The section by which a module asks for this. To any other host it is an ordinary module.
+pub(crate) const SECTION: &str = "cannery:stand-in";
+
+pub struct Cue<'a> {
+    /// The content of the module's section.
+    pub role: &'a [u8],
+    /// As the last update left it. At first it is empty.
+    pub state: &'a [u8],
+    pub caller: Principal,
+    pub method: &'a str,
+    pub arg: &'a [u8],
+}
+
+/// The new state and the answer, or the text of a trap.
+pub type Performance = Result<(Vec<u8>, Answer), String>;
+
+/// `None` for a role that it does not know.
+pub type Understudy = Box<dyn Fn(Cue) -> Option<Performance> + Send + Sync>;
+
+pub(crate) fn run(
+    understudy: &Understudy,
+    module: &Module,
+    before: &WasmState,
+    entry: Entry,
+    invocation: &Invocation,
+) -> Option<Outcome> {
+    let (role, method) = (&module.metadata.get(SECTION)?.content, module.method_at(entry)?);
+    let (caller, arg) =
+        (invocation.message.caller, invocation.message.input.as_ref()?.as_ref().ok()?);
+    let performance = understudy(Cue { role, state: &read(&before.stable), caller, method, arg })?;
+    let keep = |(state, answer): (Vec<u8>, Answer)| {
+        let is_kept = invocation.context.keeps_memory();
+        let stable = if is_kept { write(&state) } else { before.stable.clone() };
+        let state = WasmState { stable, ..before.clone() };
+        Changes { state, answer: Some(answer), ..Changes::default() }
+    };
+    let result = performance.map(keep).map_err(|text| Error::CalledTrap(text, Default::default()));
+    Some(Outcome { instructions: 0, log: Log::default(), prints: Vec::new(), result })
+}
+
+fn read(memory: &Memory) -> Vec<u8> {
+    let mut length = [0; 8];
+    memory.pages.read(0, &mut length);
+    let mut state = vec![0; u64::from_le_bytes(length).min(memory.bytes) as usize];
+    memory.pages.read(8, &mut state);
+    state
+}
+
+fn write(state: &[u8]) -> Memory {
+    let length = state.len() as u64;
+    let mut memory =
+        Memory { bytes: (8 + length).next_multiple_of(WASM_PAGE), ..Memory::default() };
+    memory.pages.write(0, &length.to_le_bytes());
+    memory.pages.write(8, state);
+    memory
+}

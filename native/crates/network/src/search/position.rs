@@ -1,0 +1,337 @@
+//! The network between two message executions, and what mainnet could do next.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use cannery_protocol::{
+    Answer, CallId, Cause, ErrorCode, Ingress, MANAGEMENT, Message, Principal, Time,
+};
+use cannery_subnet::{Event, Observer, State, Stimulus, address_of};
+use serde::{Deserialize, Serialize};
+
+use super::{Call, MAX_FAIR_STEPS, Scenario};
+
+/// The calls that are made to try something out have this number.
+const PROBE: u64 = u64::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Injected {
+    Reject,
+    Timeout,
+    Trap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Choice {
+    pub what: What,
+    pub fault: Option<Injected>,
+    /// The one canister that it can change. For the management canister, that is any.
+    pub actor: Principal,
+    /// The user's call or the timer that it goes back to.
+    pub root: CallId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum What {
+    Ingress(usize),
+    /// With a timeout, it is dropped, which can happen only once its caller has given up.
+    Request(CallId),
+    Response(CallId),
+    GiveUp(Cause),
+    Timer,
+}
+
+#[derive(Clone)]
+pub struct Position {
+    pub states: Vec<Arc<State>>,
+    /// Oldest first.
+    transit: Vec<Arc<InTransit>>,
+    unsent: Vec<usize>,
+    /// For each of the scenario's calls.
+    pub answers: Vec<Option<Answer>>,
+    /// Of the canisters that have changed.
+    fingerprints: BTreeMap<Principal, [u8; 32]>,
+    pub faults: usize,
+    /// The roots of the calls that those fell on.
+    pub struck: Vec<CallId>,
+    pub steps: usize,
+}
+
+struct InTransit {
+    message: Message,
+    subnet: usize,
+    actor: Principal,
+    hash: [u8; 32],
+}
+
+impl Choice {
+    /// Whether taking both gives the same in either order. Faults share a budget.
+    pub fn commutes_with(&self, other: &Self) -> bool {
+        self.actor != other.actor
+            && ![self.actor, other.actor].contains(&MANAGEMENT)
+            && !(self.counts_as_fault() && other.counts_as_fault())
+    }
+
+    /// Dropping a request only completes the timeout that allowed it.
+    pub fn counts_as_fault(&self) -> bool {
+        self.fault.is_some()
+            && (self.fault, matches!(self.what, What::Request(_)))
+                != (Some(Injected::Timeout), true)
+    }
+}
+
+impl Position {
+    pub fn start(scenario: &Scenario) -> Self {
+        Self {
+            states: scenario.states.clone(),
+            transit: Vec::new(),
+            unsent: (0..scenario.calls.len()).collect(),
+            answers: vec![None; scenario.calls.len()],
+            fingerprints: BTreeMap::new(),
+            faults: 0,
+            struck: Vec::new(),
+            steps: 0,
+        }
+    }
+
+    pub(super) fn without_calls(&self) -> Self {
+        Self { unsent: Vec::new(), ..self.clone() }
+    }
+
+    /// Two positions with the same key have the same futures.
+    pub fn key(&self) -> [u8; 32] {
+        let mut messages: Vec<_> = self.transit.iter().map(|it| it.hash).collect();
+        messages.sort_unstable();
+        let whole =
+            (&self.fingerprints, messages, &self.unsent, &self.answers, self.faults, self.steps);
+        blake3::hash(&postcard::to_stdvec(&whole).expect("it is plain data")).into()
+    }
+
+    pub fn message(&self, what: What) -> Option<&Message> {
+        self.place(what).map(|place| &self.transit[place].message)
+    }
+
+    fn place(&self, what: What) -> Option<usize> {
+        self.transit.iter().position(|it| it.what() == what)
+    }
+
+    fn awaits(&self, cause: Cause) -> bool {
+        self.states.iter().any(|state| state.awaits(cause))
+    }
+
+    /// Those with no fault come first, the oldest leading. With none of those, the network is quiet.
+    pub fn choices(&self, scenario: &Scenario, faults: &[Injected]) -> Vec<Choice> {
+        let mut choices: Vec<_> =
+            self.unsent.iter().map(|&call| ingress_choice(scenario, call)).collect();
+        let mut faulty = Vec::new();
+        for (place, it) in self.transit.iter().enumerate() {
+            let choice = |fault| Choice {
+                what: it.what(),
+                fault,
+                actor: it.actor,
+                root: it.message.cause().root,
+            };
+            let is_request = matches!(it.message, Message::Request(_));
+            let is_next =
+                !is_request || !self.transit[..place].iter().any(|other| other.goes_before(it));
+            choices.extend(is_next.then(|| choice(None)));
+            let is_possible = |fault: &&Injected| match fault {
+                Injected::Reject => is_request && self.awaits(it.message.cause()),
+                Injected::Timeout => is_request && !self.awaits(it.message.cause()),
+                Injected::Trap => is_next && it.message.receiver() != MANAGEMENT,
+            };
+            faulty.extend(faults.iter().filter(is_possible).map(|&fault| choice(Some(fault))));
+        }
+        for state in &self.states {
+            let root = |issuer| CallId { issuer, number: 0 };
+            let timer = |actor| Choice { what: What::Timer, fault: None, actor, root: root(actor) };
+            choices.extend(state.due_timers().into_iter().map(timer));
+            if faults.contains(&Injected::Timeout) {
+                faulty.extend(state.bounded_waits().into_iter().map(|cause| Choice {
+                    what: What::GiveUp(cause),
+                    fault: Some(Injected::Timeout),
+                    actor: cause.call.issuer,
+                    root: cause.root,
+                }));
+            }
+        }
+        choices.append(&mut faulty);
+        choices
+    }
+
+    pub(super) fn oldest(&self, scenario: &Scenario) -> Option<Choice> {
+        self.choices(scenario, &[]).first().copied()
+    }
+
+    /// Returns the canister that it was for.
+    pub fn take(
+        &mut self,
+        scenario: &Scenario,
+        choice: Choice,
+        observer: &mut dyn Observer,
+    ) -> Principal {
+        let Choice { what, fault, actor, .. } = choice;
+        self.steps += 1;
+        self.faults += usize::from(choice.counts_as_fault());
+        self.struck.extend(choice.counts_as_fault().then_some(choice.root));
+        let host = |id| self.states.iter().position(|state| state.hosts(id)).unwrap_or(0);
+        let (subnet, stimulus) = match what {
+            What::Ingress(call) => {
+                self.unsent.retain(|&other| other != call);
+                let Call { subnet, cause, ingress } = &scenario.calls[call];
+                (*subnet, Stimulus::Ingress(*cause, ingress))
+            }
+            What::GiveUp(cause) => (host(actor), Stimulus::TimeOut(cause)),
+            What::Timer => (host(actor), Stimulus::Timer(actor)),
+            What::Request(_) | What::Response(_) => {
+                let it = self.transit.remove(self.place(what).expect("it was among the choices"));
+                match (&it.message, fault) {
+                    (Message::Request(request), Some(Injected::Reject)) => {
+                        let text = format!("Canister {} input queue is full", request.receiver);
+                        let bounced = request.bounce(ErrorCode::CanisterQueueFull.reject(text));
+                        self.send(it.subnet, Message::Response(bounced));
+                        return actor;
+                    }
+                    (_, Some(Injected::Timeout)) => return actor,
+                    (message, _) => (it.subnet, Stimulus::Message(message.clone())),
+                }
+            }
+        };
+        let is_doomed = fault == Some(Injected::Trap);
+        for (number, answer) in self.react(scenario, subnet, stimulus, is_doomed, observer) {
+            let call = scenario.calls.iter().position(|call| call.cause.call.number == number);
+            call.into_iter().for_each(|call| self.answers[call] = Some(answer.clone()));
+        }
+        self.fingerprints.insert(actor, self.states[subnet].fingerprint(actor));
+        actor
+    }
+
+    /// Returns the answers that users got, by the numbers of their calls.
+    fn react(
+        &mut self,
+        scenario: &Scenario,
+        subnet: usize,
+        stimulus: Stimulus,
+        is_doomed: bool,
+        next: &mut dyn Observer,
+    ) -> Vec<(u64, Answer)> {
+        let (state, mut watch) =
+            (Arc::make_mut(&mut self.states[subnet]), Watch { answers: Vec::new(), next });
+        let is_giving_up = matches!(stimulus, Stimulus::TimeOut(_));
+        for message in state.react(stimulus, is_doomed, &scenario.engine, &mut watch) {
+            self.send(subnet, message);
+        }
+        if is_giving_up {
+            let transit = std::mem::take(&mut self.transit);
+            self.transit =
+                transit.into_iter().filter(|it| !self.is_unwanted(&it.message)).collect();
+        }
+        watch.answers
+    }
+
+    /// A response to a caller that has given up would change nothing.
+    fn is_unwanted(&self, message: &Message) -> bool {
+        matches!(message, Message::Response(response) if !self.awaits(response.cause))
+    }
+
+    fn send(&mut self, from: usize, message: Message) {
+        match (self.states[from].destination(&message), message) {
+            (_, message) if self.is_unwanted(&message) => {}
+            (Some((subnet, actor)), message) => {
+                let hash = blake3::hash(&postcard::to_stdvec(&message).expect("it is plain data"));
+                self.transit.push(Arc::new(InTransit {
+                    message,
+                    subnet,
+                    actor,
+                    hash: hash.into(),
+                }));
+            }
+            (None, Message::Request(request)) => {
+                self.send(from, Message::Response(request.unroutable()))
+            }
+            (None, Message::Response(_)) => unreachable!("its call came from somewhere"),
+        }
+    }
+
+    /// Returns how many steps it took to become quiet, unless it does not.
+    pub(super) fn run_fairly(&mut self, scenario: &Scenario) -> Option<usize> {
+        (0..MAX_FAIR_STEPS)
+            .find(|_| self.oldest(scenario).map(|it| self.take(scenario, it, &mut ())).is_none())
+    }
+
+    /// Makes one more call, and takes the oldest message until that is answered and all is quiet.
+    pub(super) fn call_and_settle(
+        &mut self,
+        scenario: &Scenario,
+        subnet: usize,
+        ingress: &Ingress,
+    ) -> Option<Answer> {
+        let mut watch = Watch { answers: Vec::new(), next: &mut () };
+        let stimulus = Stimulus::Ingress(Cause::root(MANAGEMENT, PROBE), ingress);
+        self.react(scenario, subnet, stimulus, false, &mut watch);
+        for _ in 0..MAX_FAIR_STEPS {
+            let Some(choice) = self.oldest(scenario) else { break };
+            self.take(scenario, choice, &mut watch);
+        }
+        watch.answers.into_iter().find(|(number, _)| *number == PROBE).map(|(_, answer)| answer)
+    }
+
+    pub(super) fn resists_stopping(&self, scenario: &Scenario, id: Principal) -> bool {
+        let hosted = |(subnet, state): (usize, &Arc<State>)| {
+            let canister = state.canister(id).filter(|canister| canister.has_open_calls())?;
+            Some((subnet, *canister.settings.controllers.first()?))
+        };
+        let Some((subnet, sender)) = self.states.iter().enumerate().find_map(hosted) else {
+            return false;
+        };
+        let ingress = Ingress {
+            request_id: None,
+            sender,
+            sender_info: None,
+            receiver: MANAGEMENT,
+            method: "stop_canister".into(),
+            arg: cannery_subnet::canister_id_record(id).into(),
+            expiry: Time::NEVER,
+            envelope_bytes: 0,
+        };
+        self.clone().call_and_settle(scenario, subnet, &ingress).is_none()
+    }
+}
+
+fn ingress_choice(scenario: &Scenario, call: usize) -> Choice {
+    let Call { cause, ingress: Ingress { receiver, method, arg, .. }, .. } = &scenario.calls[call];
+    let actor = address_of(*receiver, method, arg).unwrap_or(MANAGEMENT);
+    Choice { what: What::Ingress(call), fault: None, actor, root: cause.root }
+}
+
+impl InTransit {
+    fn what(&self) -> What {
+        match &self.message {
+            Message::Request(request) => What::Request(request.cause.call),
+            Message::Response(response) => What::Response(response.cause.call),
+        }
+    }
+
+    /// Requests from one canister to another keep their order. Nothing else does.
+    fn goes_before(&self, later: &Self) -> bool {
+        let way = |it: &Self| (it.message.sender(), it.message.receiver(), it.subnet);
+        matches!(self.message, Message::Request(_)) && way(self) == way(later)
+    }
+}
+
+struct Watch<'a> {
+    answers: Vec<(u64, Answer)>,
+    next: &'a mut dyn Observer,
+}
+
+impl Observer for Watch<'_> {
+    fn observe(&mut self, event: Event) {
+        if let Event::Answered { cause, answer, .. } = &event
+            && cause.call.issuer == MANAGEMENT
+        {
+            self.answers.push((cause.call.number, answer.clone()));
+        }
+        self.next.observe(event);
+    }
+}

@@ -1,0 +1,1 @@
+"""`explore`: a scenario under every order and fault that mainnet allows."""
