@@ -245,7 +245,9 @@ def check_module(module: bytes, cache: _Path) -> str | None:
 def compile_module(module: bytes, cache: _Path) -> bool:
     """Puts the module's code in the cache, unless it is invalid."""
 
-def engage_understudy(cache: _Path, perform: Callable[[bytes, bytes, bytes, str, bytes], Any]) -> None:
+def engage_understudy(
+    cache: _Path, perform: Callable[[bytes, bytes, bytes, str, bytes], Any]
+) -> None:
     """`perform` is given a stand-in's role and state, and a call's caller, method and argument.
 
     It returns the new state with a reply in bytes or a reject in text, or the text of a trap, or

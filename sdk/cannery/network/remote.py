@@ -187,8 +187,9 @@ class _Request:
         return self._trace
 
     def latency(self) -> float | None:
-        latency: float | None = json.loads(text)["latency"] if (text := self.trace()) else None
-        return latency
+        trace = json.loads(self.trace() or "{}")
+        times: list[int] = [it for key in ("submitted_ns", "answered_ns") if (it := trace.get(key))]
+        return (times[1] - times[0]) / 10**9 if len(times) == 2 else None
 
     def costs(self) -> tuple[int, int] | None:
         if not (text := self.trace()):

@@ -47,7 +47,9 @@ def module_for(actor: object, interface: Interface) -> bytes:
         ) from None
     # By content, so that a replay token is good in the next run too.
     signatures = [f"{name} {it}" for name, it in interface.methods.items()]
-    role = sha256(repr((kind.__module__, kind.__qualname__, signatures)).encode() + initial).digest()
+    role = sha256(
+        repr((kind.__module__, kind.__qualname__, signatures)).encode() + initial
+    ).digest()
     _roles[role] = _Role(kind, initial, interface)
     _native.engage_understudy(code_cache_dir(), _perform)
     return _native.assemble_wat(_shim(role, interface), "stand-in")
@@ -87,7 +89,7 @@ def _perform(role: bytes, state: bytes, caller: bytes, name: str, arg: bytes) ->
         return pickle.dumps(vars(actor)), reply
     except Reject as reject:
         return pickle.dumps(vars(actor)), reject.message
-    except Exception as error:  # As in a Python canister, whatever is not caught is a trap.
+    except Exception as error:  # noqa: BLE001 (as in a Python canister, it is a trap)
         return "".join(format_exception_only(error)).strip()
 
 

@@ -54,7 +54,9 @@ class Rehearsal:
         if callees := ", ".join(map(str, self.open_calls)):
             found.append(f"It has calls open to {callees}. Stop it before the upgrade.")
         if not self.failure and self.instruction_share > _WORRYING_SHARE:
-            found.append(f"The upgrade takes {self.instruction_share:.0%} of the instruction limit.")
+            found.append(
+                f"The upgrade takes {self.instruction_share:.0%} of the instruction limit."
+            )
         return found
 
     def __str__(self) -> str:
@@ -128,7 +130,9 @@ def _steady_answers(
         except CandidError:
             continue
     for query in extra:
-        if not (isinstance(query, tuple) and len(query) == 2 and isinstance(query[1], tuple | list)):
+        if not (
+            isinstance(query, tuple) and len(query) == 2 and isinstance(query[1], tuple | list)
+        ):
             raise UsageError(f"A query is a pair like ('lookup', ['a']), not {describe(query)}.")
         if not interface or not interface.method(query[0]).is_query:
             raise UsageError(f"The canister has no Candid that makes {query[0]!r} a query.")
@@ -139,7 +143,9 @@ def _steady_answers(
     return {it: old for it, old in answers.items() if _ask(later, canister, interface, *it) == old}
 
 
-def _ask(net: Network, canister: Principal, interface: Interface | None, method: str, arg: bytes) -> str:
+def _ask(
+    net: Network, canister: Principal, interface: Interface | None, method: str, arg: bytes
+) -> str:
     """As a client of today reads it."""
     assert interface
     try:

@@ -28,8 +28,8 @@ pub struct Trace {
     /// The subnet that the user's call went to.
     pub subnet: usize,
     submitted_at: Option<Time>,
-    /// From then until the user had the certified answer.
-    pub latency: Option<Duration>,
+    /// When the user had the certified answer.
+    answered_at: Option<Time>,
     /// In the order they were first heard of, but the user's own call is always first.
     calls: Vec<Traced>,
     places: BTreeMap<CallId, usize>,
@@ -70,7 +70,7 @@ impl Trace {
             cycles: Cycles::ZERO,
             subnet: 0,
             submitted_at: None,
-            latency: None,
+            answered_at: None,
             calls: Vec::new(),
             places: BTreeMap::new(),
             room: Some(capacity_bytes),
@@ -84,9 +84,13 @@ impl Trace {
     /// Observes what the user learns `now`.
     pub(crate) fn learn(&mut self, event: Event, now: Time) {
         self.observe(event);
-        if self.latency.is_none() && self.answer.is_some() {
-            self.latency = self.submitted_at.map(|time| now.since(time));
+        if self.answer.is_some() {
+            self.answered_at.get_or_insert(now);
         }
+    }
+
+    pub fn latency(&self) -> Option<Duration> {
+        Some(self.answered_at?.since(self.submitted_at?))
     }
 
     /// The whole story of a call that no node would take.
@@ -103,7 +107,8 @@ impl Trace {
         json!({
             "instructions": instructions,
             "cycles": cycles,
-            "latency": self.latency.as_ref().map(Duration::as_secs_f64),
+            "submitted_ns": self.submitted_at,
+            "answered_ns": self.answered_at,
             "number": self.calls.first().map(|root| root.id.number),
             "complete": self.room.is_some(),
             "calls": calls,

@@ -69,7 +69,9 @@ impl Network {
     ) -> PyResult<Option<T>> {
         let id = principal(canister)?;
         self.with(py, |network, _| {
-            Ok(network.states().find_map(|state| state.canister(id)).map(|it| read(&it)))
+            let canister =
+                network.locate(id)?.and_then(|subnet| network.state(subnet).canister(id));
+            Ok(canister.map(|it| read(&it)))
         })
     }
 }
@@ -188,7 +190,7 @@ impl Network {
 
     fn host_of(&self, py: Python, canister: &[u8]) -> PyResult<Option<usize>> {
         let id = principal(canister)?;
-        self.with(py, |network, _| Ok(network.host_of(id)))
+        self.with(py, |network, _| network.locate(id))
     }
 
     fn migrate(&self, py: Python, canister: &[u8], to: usize) -> PyResult<()> {
@@ -307,7 +309,7 @@ impl Call {
     }
 
     fn latency(&self) -> Option<f64> {
-        self.0.lock().latency.as_ref().map(Duration::as_secs_f64)
+        self.0.lock().latency().as_ref().map(Duration::as_secs_f64)
     }
 
     fn trace(&self) -> String {

@@ -136,7 +136,9 @@ class Serializability:
 def stopping(stage: Stage) -> None:
     if found := stage.search.find_unstoppable():
         name = Words(stage.net).name(Principal.from_bytes(found[0]))
-        reason = f"{name} cannot be stopped, and so not safely upgraded: asked to, it goes on calling"
+        reason = (
+            f"{name} cannot be stopped, and so not safely upgraded: asked to, it goes on calling"
+        )
         raise tell(stage, found[1], reason)
 
 

@@ -54,8 +54,14 @@ def explore(
     if not isinstance(net, Network):
         raise UsageError(f"`explore` takes a `Network` in this process, not {describe(net)}.")
     if not callable(scenario):
-        raise UsageError(f"The scenario is a function that submits calls, not {describe(scenario)}.")
-    for name, value, least in ("max_faults", max_faults, 0), ("budget", budget, 1), ("seed", seed, 0):
+        raise UsageError(
+            f"The scenario is a function that submits calls, not {describe(scenario)}."
+        )
+    for name, value, least in (
+        ("max_faults", max_faults, 0),
+        ("budget", budget, 1),
+        ("seed", seed, 0),
+    ):
         if not is_whole(value, least, 2**63):
             raise UsageError(f"`{name}` is a whole number from {least}, not {describe(value)}.")
     if not isinstance(replay, str | None):

@@ -21,7 +21,9 @@ class Invariant:
         self._every_message = every_message
         # One that reads the calls' results has none to read yet.
         if (every_message or not takes_calls) and (reason := self._verdict()):
-            raise UsageError(f"{reason} from the start, before any of the scenario's calls has run.")
+            raise UsageError(
+                f"{reason} from the start, before any of the scenario's calls has run."
+            )
 
     def __call__(self, visit: Visit) -> str | None:
         return self._verdict() if visit.is_quiet or self._every_message else None

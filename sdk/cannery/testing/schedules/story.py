@@ -20,7 +20,9 @@ class Counterexample(AssertionError):
 
     __module__ = "cannery.testing"
 
-    def __init__(self, story: str, token: str | None = None, steps: list[Any] | None = None) -> None:
+    def __init__(
+        self, story: str, token: str | None = None, steps: list[Any] | None = None
+    ) -> None:
         super().__init__(story)
         self.token = token
         self.steps = steps or []
@@ -50,7 +52,9 @@ class Words:
         interface = self._net._interface(sent.canister)
         with suppress(CandidError):
             if signature := interface and interface.methods.get(sent.method):
-                return _brief((signature.format if part == "reply" else signature.format_arguments)(data))
+                return _brief(
+                    (signature.format if part == "reply" else signature.format_arguments)(data)
+                )
             return _brief(_native.format_untyped(data))
         return _brief(f"(0x{data.hex()})")
 

@@ -92,9 +92,15 @@ impl Network {
         self.world.nodes.iter().map(|node| &node.state)
     }
 
-    /// The subnet that hosts an id, unless none does or it is on its way between two.
-    pub fn host_of(&self, canister: Principal) -> Option<usize> {
-        self.states().position(|state| state.hosts(canister))
+    /// The subnet that hosts an id, if any does.
+    pub fn locate(&self, id: Principal) -> Result<Option<usize>, Error> {
+        match self.states().position(|state| state.hosts(id)) {
+            None if self.state(0).route(id).is_some() => Err(Error::Stuck(format!(
+                "Canister {id} is on its way between subnets. {}",
+                self.world.obstacle().unwrap_or_else(|| "Use settle() to wait for it.".into())
+            ))),
+            host => Ok(host),
+        }
     }
 
     /// Includes the calls that are submitted and in no block yet, the faults and the models.
@@ -121,13 +127,7 @@ impl Network {
         let Some(id) = address_of(call.receiver, &call.method, &call.arg).or(call.via) else {
             return Ok(0);
         };
-        match self.host_of(id) {
-            None if self.state(0).route(id).is_some() => Err(Error::Stuck(format!(
-                "Canister {id} is on its way between subnets. {}",
-                self.world.obstacle().unwrap_or_else(|| "Use settle() to wait for it.".into())
-            ))),
-            host => Ok(host.unwrap_or(0)),
-        }
+        Ok(self.locate(id)?.unwrap_or(0))
     }
 
     /// Runs no round. A call that a node would turn away has its answer at once.

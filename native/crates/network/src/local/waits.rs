@@ -79,7 +79,7 @@ impl Network {
         };
         self.durably(|network| {
             network.run_until(is_settled, None, keep_going)?;
-            let source = network.host_of(order.canister).ok_or(Error::Unrouted(order.canister))?;
+            let source = network.locate(order.canister)?.ok_or(Error::Unrouted(order.canister))?;
             if source != order.to {
                 network.require_all_live(order.canister)?;
                 network.world.conductor.orderers[source].order_move(order);

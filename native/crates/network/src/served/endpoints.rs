@@ -1,5 +1,6 @@
 //! The IC's HTTP API, from a request's body to its response's.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cannery_certify::{Content, Envelope, Refusal, cbor};
@@ -70,13 +71,7 @@ impl Replica {
                 return Err(Refusal::bad(format!("There is no subnet {id} here.")));
             }
             // Tools that do not know a subnet's ranges create canisters through `aaaaa-aa`.
-            (_, id) if state.hosts(id) || id == MANAGEMENT => Address::Canister(id),
-            (_, id) if state.route(id).is_some() => {
-                return Err(Refusal::new(
-                    MISDIRECTED,
-                    format!("Canister {id} is on its way between subnets."),
-                ));
-            }
+            (_, id) if state.route(id).is_some() || id == MANAGEMENT => Address::Canister(id),
             (_, id) => return Err(Refusal::bad(format!("No subnet here hosts canister {id}."))),
         };
         let envelope = Envelope::open(body, host_time())?;
@@ -93,17 +88,17 @@ impl Replica {
                     expiry: envelope.expiry,
                     envelope_bytes: body.len() as u64,
                 };
-                self.call(ingress, endpoint != Call, waiter)
+                self.call(&*self.state_at(address)?, ingress, endpoint != Call, waiter)
             }
             (Query | SubnetQuery, Content::Query { canister, method, arg }) => {
                 check_address(address, *canister, method, arg)?;
                 if *canister == MANAGEMENT {
                     self.reach(height);
                 }
-                Ok((200, self.query(&envelope, *canister, method, arg)))
+                Ok((200, self.query(&*self.state_at(address)?, &envelope, *canister, method, arg)))
             }
             (ReadState | SubnetReadState, Content::ReadState { paths }) => {
-                let state = self.fresh_state();
+                let state = self.state_at(address)?;
                 let about = super::read_state::authorize(&state, &envelope, address, paths)?;
                 if let Some(id) = about.request.filter(|id| !is_answered(&state, id))
                     && let Some((why, then)) =
@@ -120,8 +115,23 @@ impl Replica {
         }
     }
 
-    fn call(&self, ingress: Ingress, is_sync: bool, waiter: &mut Option<Responder>) -> Response {
-        let state = self.fresh_state();
+    /// The state to answer from, if the canister has not left it.
+    fn state_at(&self, address: Address) -> Result<Arc<State>, Refusal> {
+        match (self.fresh_state(), address) {
+            (state, Address::Canister(id)) if id != MANAGEMENT && !state.hosts(id) => Err(
+                Refusal::new(MISDIRECTED, format!("Canister {id} is on its way between subnets.")),
+            ),
+            (state, _) => Ok(state),
+        }
+    }
+
+    fn call(
+        &self,
+        state: &State,
+        ingress: Ingress,
+        is_sync: bool,
+        waiter: &mut Option<Responder>,
+    ) -> Response {
         // A request that is sent again gets the answer that it had, whatever has happened since.
         let is_known = ingress.request_id.is_some_and(|id| state.ingress(&id).is_some());
         if !is_known && let Err(reject) = state.admit(&ingress, &self.engine, &mut drop) {
@@ -139,20 +149,21 @@ impl Replica {
         cbor(&Certified { status: Some("replied"), certificate: Bytes::new(&certificate) })
     }
 
-    fn query(&self, envelope: &Envelope, receiver: Principal, method: &str, arg: &[u8]) -> Vec<u8> {
-        let state = self.fresh_state();
+    fn query(
+        &self,
+        state: &State,
+        envelope: &Envelope,
+        receiver: Principal,
+        method: &str,
+        arg: &[u8],
+    ) -> Vec<u8> {
         let query = Query {
             sender: envelope.sender,
             sender_info: None,
             receiver,
             method: method.into(),
             arg: arg.into(),
-            certificate: state_tree::data_certificate(
-                &state,
-                &self.topology,
-                receiver,
-                host_time(),
-            ),
+            certificate: state_tree::data_certificate(state, &self.topology, receiver, host_time()),
         };
         let mut trace = new_trace();
         let answer = state.query(query, &self.engine, &mut trace, &mut || true);
