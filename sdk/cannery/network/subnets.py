@@ -96,11 +96,15 @@ class Subnets(ABC):
     def inject(self, *faults: "Fault") -> Injected:
         """All of them, or if one cannot be, none."""
         encoded = [self._encode(it) for it in faults]
+        earlier = self.faults if len(faults) > 1 else []
         for done, (subnet, fault) in enumerate(encoded):
             try:
                 self._order("inject", subnet=subnet, fault=fault)
             except UsageError:
                 self._heal(encoded[:done])
+                # One of those may have been there already, or have taken another's place.
+                for it in earlier:
+                    self.inject(it)
                 raise
         return Injected(lambda: self._heal(encoded))
 
