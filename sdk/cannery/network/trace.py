@@ -72,7 +72,10 @@ class Trace:
         outcome = "replied" if self.reply is not None else "unanswered"
         if self.reject:
             outcome = f"rejected {self.reject.error_code}"
-        waits = [f"{rounds} rounds while {WAITS[why]}" for why, rounds in self.waits.items()]
+        waits = [
+            f"{rounds} round{'s' * (rounds != 1)} while {WAITS[why]}"
+            for why, rounds in self.waits.items()
+        ]
         waited = f", waited {' and '.join(waits)}" if waits else ""
         count = f"{self.instructions:,} instructions"
         return f"{self.canister} {self.method!r}: {outcome}, {count}{waited}"
