@@ -51,25 +51,31 @@ def exists(state_dir: Path) -> bool:
 
 def status(state_dir: Path) -> dict[str, Any]:
     """The `state` of the network, and what its supervisor and its subnets say of themselves."""
+    found = _supervisor(state_dir)
+    known = {key: (found or {}).get(key) for key in ("url", "pid")}
+    answer = ask(url) if (url := known["url"]) else _no_answer("starting" if found else "stopped")
+    return {"state": answer["state"], **known, **answer}
+
+
+def ask(url: str) -> dict[str, Any]:
+    """`status` by address, for the supervisor itself: opening its file would drop its lock."""
     from http.client import HTTPConnection, HTTPException
 
-    found = _supervisor(state_dir)
-    known: dict[str, Any] = {key: (found or {}).get(key) for key in ("url", "pid")} | {
-        "subnets": []
-    }
-    if not known["url"]:
-        return {"state": "starting" if found else "stopped", **known}
-    gateway = HTTPConnection(known["url"].removeprefix("http://"), timeout=_SECONDS_TO_ANSWER)
+    gateway = HTTPConnection(url.removeprefix("http://"), timeout=_SECONDS_TO_ANSWER)
     try:
         gateway.request("GET", "/_/status")
         response = gateway.getresponse()
         if response.status != 200:
-            return {"state": "restarting", **known}
-        return {"state": "running", **known, **json.load(response)}
+            return _no_answer("restarting")
+        return {"state": "running", **json.load(response)}
     except (OSError, HTTPException):
-        return {"state": "unresponsive", **known}
+        return _no_answer("unresponsive")
     finally:
         gateway.close()
+
+
+def _no_answer(state: str) -> dict[str, Any]:
+    return {"state": state, "timing": None, "subnets": []}
 
 
 def notices(state_dir: Path) -> list[str]:

@@ -136,7 +136,8 @@ def test_a_variable_may_come_from_a_file(load, write):
     [
         ("    sync: {steps: [{type: plugin, path: p.wasm}]}", r":4: canisters\[0\].sync: .*sync"),
         ("dependencies: [{name: mail, path: ../mail}]", ":4: dependencies: .*dependencies"),
-        ("networks: [{name: local, mode: managed}]", r":4: networks\[0\]: .*local network"),
+        ("networks: [{name: local, mode: connected}]", r":4: networks\[0\]: .*local network"),
+        ("networks: [{name: local, mode: managed, ii: true}]", r":4: networks\[0\].ii: .*'ii'"),
         ("environments: [{name: local}]", r":4: environments\[0\]: .*local environment"),
     ],
 )

@@ -55,11 +55,39 @@ def status(
     workspace = open_workspace(identity)
     target = workspace.resolve(canister)
     found = workspace.net.management.canister_status({"canister_id": target})
-    found = {"id": target, **found, "status": _word(found["status"])}
-    keys = ["id", "status", "module_hash", "cycles", "reserved_cycles"]
+    place = workspace.net._host_of(target)
+    found = {"id": target, "subnet": place, **found, "status": _word(found["status"])}
+    keys = ["id", "subnet", "status", "module_hash", "cycles", "reserved_cycles"]
     keys += ["idle_cycles_burned_per_day", "memory_size", "version"]
     shown = {key: found[key] for key in keys} | dict(sorted(found["settings"].items()))
+    subnets = workspace.net.subnets
+    if place is not None and len(subnets) > 1:
+        shown["subnet"] = subnets[place].name or place
+    else:
+        del shown["subnet"]
     report(found, table(_rows(shown)), as_json=as_json)
+
+
+@app.command()
+def migrate(
+    canister: CanisterArgument,
+    subnet: Annotated[str, typer.Argument(metavar="SUBNET", help="Its name, or its place from 0.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Move a canister to another subnet, with its id, state, cycles and open calls."""
+    from cannery.project.subnets import find_subnet, labels
+
+    workspace = open_workspace()
+    target, net = workspace.resolve(canister), workspace.net
+    names = [it.name for it in net.subnets]
+    source, place = net._host_of(target), find_subnet(subnet, names)
+    net.migrate(target, place)
+    assert source is not None, "only a canister that exists can move"
+    old, new = labels(names)[source], labels(names)[place]
+    text = f"Moved {canister} from subnet {old} to subnet {new}."
+    if source == place:
+        text = f"{canister} is on subnet {new} already."
+    report({"id": target, "from": source, "to": place}, text, as_json=as_json)
 
 
 @app.command()

@@ -47,6 +47,7 @@ def deploy(
         raise UsageError("--argument is for one canister. Name it: `cannery deploy CANISTER`.")
     for canister in canisters:
         release.check(project, canister)
+    _ = workspace.wishes  # A slip in them is found before the time is spent on a build.
     deployed = workspace.remembered()
     if mode == "reinstall" and (wiped := [it.name for it in canisters if it.name in deployed]):
         confirm(f"Reinstalling wipes all the data of {', '.join(wiped)}.", yes=yes)

@@ -12,7 +12,6 @@ from cannery.project.ids import Ids, Record
 from cannery.project.workspace import Workspace
 from cannery_emulator import control
 from cannery_emulator.folder import Folder
-from cannery_emulator.plan import Plan
 from cannery_emulator.values import Principal
 
 
@@ -70,7 +69,8 @@ class Checkpoints:
         """`None` if there is no network."""
         if not control.exists(self._workspace.network_dir):
             return None
-        replaced: dict[str, Any] = self._folder.reset(self._notes(), Plan())
+        plan = self._workspace.wishes.plan()
+        replaced: dict[str, Any] = self._folder.reset(self._notes(), plan)
         Ids(self._workspace.root, None).forget()
         return replaced
 

@@ -9,14 +9,14 @@ from filelock import FileLock, Timeout
 
 from cannery.errors import CanneryError, UsageError
 from cannery.network import install
-from cannery.network.client import DEFAULT_CYCLES
 from cannery.network.reject import Reject
-from cannery.project import configure, lifecycle
+from cannery.project import configure, lifecycle, placement
 from cannery.project.ids import Record
 from cannery.project.manifest import Project
 from cannery.project.release import Release
 from cannery.project.root import state_dir
 from cannery.project.workspace import Workspace
+from cannery_emulator import control
 from cannery_emulator.values import Principal
 
 Mode = Literal["auto", "install", "upgrade", "reinstall"]
@@ -50,18 +50,31 @@ def deploy(
         )
         needed = [it.name for it in releases] + [it for it in named if it in project.canisters]
         records = workspace.ids.read()
+        _compare_network(workspace)
         statuses = {name: _status(workspace, name, records.get(name)) for name in needed}
         actions = [
             _decide(it, records.get(it.name), (statuses[it.name] or {}).get("module_hash"), mode)
             for it in releases
         ]
         for name, status in statuses.items():
-            if status is None:
-                workspace.ids.write(name, Record(install.create(workspace.net, DEFAULT_CYCLES)))
+            if (wanted := project.placements.get(name)) and status:
+                placement.note_stray(workspace, name, records[name].id, wanted)
+            elif wanted:
+                placement.check_free(workspace, wanted)
+        for name in (name for name, status in statuses.items() if status is None):
+            with _deploying(name):
+                created = placement.create(workspace, project.placements.get(name))
+            workspace.ids.write(name, Record(created))
         for release, action in zip(releases, actions, strict=True):
             with _deploying(release.name):
                 outcome = _apply(workspace, project, release, action)
             yield outcome
+
+
+def _compare_network(workspace: Workspace) -> None:
+    workspace.compare(status := control.status(workspace.network_dir))
+    if difference := workspace.wishes.needs_restart(status):
+        workspace.note(f"{difference} After `cannery stop` it starts as cannery.toml says.")
 
 
 @contextmanager

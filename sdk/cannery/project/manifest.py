@@ -6,14 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from cannery.errors import UsageError, suggest
+from cannery.project.config import Config, Placement
 from cannery.project.document import Place, read_yaml
 from cannery.project.fields import Name, Section
+from cannery.project.local_network import LocalNetwork, read_local_network
 from cannery.project.root import MANIFEST, find_root
 from cannery.project.settings import InitArgsOrText, Settings
 from cannery.project.steps import Build, Recipe, Sync
+from cannery.project.wishes import Wishes
+from cannery_emulator.plan import Plan
 
 
 class _Entry(BaseModel):
@@ -52,6 +56,10 @@ class Canister(Section, _Entry):
         return self.place.file.parent
 
 
+class _Network(_Entry):
+    model_config = ConfigDict(extra="allow")
+
+
 class _Manifest(Section):
     canisters: list[object] = Field(default_factory=list)
     networks: list[object] = Field(default_factory=list)
@@ -66,6 +74,8 @@ class Project:
     """By name, in the file's order."""
     unsupported: dict[str, Place]
     """What would change a local deploy under `icp`, but is beyond Cannery."""
+    placements: dict[str, Placement]
+    """Of the canisters that `cannery.toml` mentions."""
 
     def canister(self, name: str) -> Canister:
         if name not in self.canisters:
@@ -92,17 +102,39 @@ class Project:
 def load_project(start: Path | None = None) -> Project:
     """The project that `start`, or the working folder, is in."""
     root = find_root(start)
-    value, top = read_yaml(root / MANIFEST)
-    manifest = top.check(value, _Manifest)
+    manifest, top = _read_manifest(root)
     canisters = _entries(manifest.canisters, top.at("canisters"), Canister, "canister.yaml")
 
     unsupported = {}
     if manifest.dependencies:
         unsupported["dependencies on other projects"] = top.at("dependencies")
-    for kind, items in (("network", manifest.networks), ("environment", manifest.environments)):
-        if local := _entries(items, top.at(f"{kind}s"), _Entry, f"{kind}.yaml").get("local"):
-            unsupported[f"redefining the local {kind}"] = local.place
-    return Project(root, canisters, unsupported)
+    config, network = Config(root), _local_network(manifest, top)
+    unsupported.update(network.unsupported)
+    listed = _entries(manifest.environments, top.at("environments"), _Entry, "environment.yaml")
+    if local := listed.get("local"):
+        unsupported["redefining the local environment"] = local.place
+    placements = config.placements(canisters, config.subnets or network.subnets or Plan().subnets)
+    return Project(root, canisters, unsupported, placements)
+
+
+def load_wishes(root: Path) -> Wishes:
+    """Leaves the canisters unread, so that a slip in one does not keep the network down."""
+    config = Config(root)
+    if (subnets := config.subnets) is None:
+        subnets, refusal, _ = _local_network(*_read_manifest(root))
+        if refusal:
+            raise refusal
+    return Wishes(subnets, config.network.profile, config.network.timing, config.network.replicas)
+
+
+def _read_manifest(root: Path) -> tuple[_Manifest, Place]:
+    value, top = read_yaml(root / MANIFEST)
+    return top.check(value, _Manifest), top
+
+
+def _local_network(manifest: _Manifest, top: Place) -> LocalNetwork:
+    local = _entries(manifest.networks, top.at("networks"), _Network, "network.yaml").get("local")
+    return read_local_network(local.model_dump(), local.place) if local else LocalNetwork()
 
 
 def _entries(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from cannery.errors import UsageError, suggest
 from cannery.identity import Identity
@@ -12,6 +13,9 @@ from cannery.project.ids import Ids, Record
 from cannery.project.root import find_root, state_dir
 from cannery_emulator import control
 from cannery_emulator.values import Principal
+
+if TYPE_CHECKING:
+    from cannery.project.wishes import Wishes
 
 
 class Workspace:
@@ -24,21 +28,40 @@ class Workspace:
         self.network_dir = state_dir(self.root) / "network"
         self.note = note
         self._identity = identity
+        self._is_compared = False
 
     @cached_property
     def identity(self) -> Identity:
         return Identity.load(self._identity)
 
     @cached_property
+    def wishes(self) -> "Wishes":
+        from cannery.project.manifest import load_wishes
+
+        return load_wishes(self.root)
+
+    @cached_property
     def net(self) -> Connection:
         """The first use starts the network, if it is not running."""
         identity, folder = self.identity, self.network_dir
         if not (running := control.find(folder)):
-            running = control.start(folder, control.last_port(folder))
+            running = control.start(folder, control.last_port(folder), self.wishes.plan())
             self.note(f"Started the local network at {running.url}. `cannery stop` stops it.")
-            for notice in control.notices(folder):
-                self.note(notice)
+            self.review()
         return Connection(running.url, identity, None, folder)
+
+    def review(self) -> None:
+        """Tells what a network that has just started found wrong, and how it is not as asked."""
+        for notice in control.notices(self.network_dir):
+            self.note(notice)
+        self.compare(control.status(self.network_dir))
+
+    def compare(self, status: dict[str, Any]) -> None:
+        """Tells, once, if the network was made otherwise than the project's files now ask."""
+        if status["subnets"] and not self._is_compared:
+            self._is_compared = True
+            for difference in self.wishes.needs_reset(status):
+                self.note(difference)
 
     @cached_property
     def ids(self) -> Ids:
