@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cannery.cli import canister, checkpoint, identity
+from cannery.cli import canister, checkpoint, fault, identity
 from cannery.cli.build import build
 from cannery.cli.call import call
 from cannery.cli.compile import compile_python
@@ -14,6 +14,7 @@ from cannery.cli.init import init
 from cannery.cli.logs import logs
 from cannery.cli.network import start, status, stop
 from cannery.cli.output import result
+from cannery.cli.simulate import simulate
 
 app = typer.Typer(
     add_completion=False,
@@ -34,12 +35,14 @@ for command in (
     status,
     checkpoint.reset,
     checkpoint.replay,
+    simulate,
     doctor,
 ):
     app.command()(command)
 app.command("compile")(compile_python)
 app.add_typer(canister.app, name="canister")
 app.add_typer(checkpoint.app, name="checkpoint")
+app.add_typer(fault.app, name="fault")
 app.add_typer(identity.app, name="identity")
 
 
