@@ -5,6 +5,8 @@ from typing import Any
 
 Document = dict[str, Any]
 
+_TIMES = "submitted_ns", "answered_ns"
+
 
 def is_replicated(trace: Document) -> bool:
     """A query stays on its subnet. The management canister numbers the calls that do not."""
@@ -18,7 +20,8 @@ def join(parts: list[Document]) -> Document:
     return {
         **parts[0],
         **_totals(parts),
-        "latency": next((it["latency"] for it in parts if it["latency"] is not None), None),
+        # Across a move, one subnet saw it submitted and another answered.
+        **{key: next(filter(None, (it[key] for it in parts)), None) for key in _TIMES},
         "complete": all(it["complete"] for it in parts),
         "calls": list(calls.values()),
     }

@@ -268,10 +268,15 @@ impl Core {
     fn stuck(&self) -> Option<String> {
         let genesis = self.genesis.as_ref()?;
         let obstacle = self.lanes.iter().enumerate().find_map(|(subnet, lane)| {
-            lane.orderer()?.obstacle(subnet, lane.bench.agreed.has_messages, genesis)
+            let deadlock = lane.bench.deadlock().and_then(|_| self.halt(subnet));
+            let has_messages = lane.bench.agreed.has_messages;
+            deadlock.or_else(|| lane.orderer()?.obstacle(subnet, has_messages, genesis))
         })?;
-        let is_still =
-            |lane: &Lane| lane.is_quiet() || lane.orderer().is_some_and(Orderer::is_halted);
+        let is_still = |lane: &Lane| {
+            lane.is_quiet()
+                || lane.bench.deadlock().is_some()
+                || lane.orderer().is_some_and(Orderer::is_halted)
+        };
         (self.outbox.is_empty() && self.lanes.iter().all(is_still)).then_some(obstacle)
     }
 }
