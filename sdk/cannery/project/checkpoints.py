@@ -52,6 +52,14 @@ class Checkpoints:
         advice = suggest(canister, names)
         raise UsageError(f"{name} has no canister called {canister!r}. {advice}")
 
+    def copy(self) -> Network:
+        """The network as it is now, in this process. Nothing is left on the disk."""
+        name = self.save(None)["name"]
+        try:
+            return Network(checkpoint=self.path(name))
+        finally:
+            self.delete(name)
+
     def restore(self, target: str | int) -> dict[str, Any]:
         if isinstance(target, int):
             self._require_network()

@@ -131,7 +131,8 @@ def _apply(workspace: Workspace, project: Project, release: Release, action: Act
 
     # Settings go first, because init and upgrade hooks run under them.
     current = net.management.canister_status({"canister_id": canister})["settings"]
-    changes = configure.changes(_settings(workspace, project, release, current), current)
+    ids = {name: it.id for name, it in workspace.ids.read().items()}
+    changes = configure.changes(wanted_settings(workspace, project, release, current, ids), current)
     if changes:
         net.management.update_settings({"canister_id": canister, "settings": changes})
 
@@ -154,11 +155,21 @@ def _apply(workspace: Workspace, project: Project, release: Release, action: Act
     return Outcome(name, canister, action, sorted(changes))
 
 
-def _settings(
-    workspace: Workspace, project: Project, release: Release, current: dict[str, Any]
+def wanted_settings(
+    workspace: Workspace,
+    project: Project,
+    release: Release,
+    current: dict[str, Any],
+    known: dict[str, Principal],
 ) -> dict[str, Any]:
-    ids = {name: it.id for name, it in workspace.ids.read().items() if name in project.canisters}
-    wanted = configure.to_candid(release.canister.settings, lambda it: ids.get(it) or Principal(it))
+    ids = {name: it for name, it in known.items() if name in project.canisters}
+
+    def resolve(name: str) -> Principal:
+        # Only in a rehearsal can a canister that the settings name be missing.
+        stand_in = Principal.named(name) if name in project.canisters else None
+        return ids.get(name) or stand_in or Principal(name)
+
+    wanted = configure.to_candid(release.canister.settings, resolve)
     if "controllers" in wanted:  # or this would be the last deploy
         wanted["controllers"] = sorted({*wanted["controllers"], workspace.identity.principal})
 
