@@ -6,15 +6,19 @@ from collections.abc import Awaitable, Callable
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 from starlette.requests import ClientDisconnect
+from starlette.routing import Route
 
+from cannery_emulator import cors
 from cannery_emulator.cluster import Cluster
 from cannery_emulator.errors import UsageError
+from cannery_emulator.guards import OwnRoutes, read_body
 from cannery_emulator.link import Endpoint
 from cannery_emulator.values import Principal
 
-# More than any subnet takes. Each applies its own, lower limit.
-_MAX_BODY_BYTES = 4 << 20
-_CBOR = "application/cbor"
+Ask = Callable[[Endpoint, bytes, bytes], Awaitable[tuple[int, bytes]]]
+"""Given the principal in the URL and the request's body, it returns a status and a body."""
+
+_STATUS = "/api/v2/status"
 _ROUTES = {
     "/api/v2/canister/{principal}/call": Endpoint.CALL,
     "/api/v3/canister/{principal}/call": Endpoint.SYNC_CALL,
@@ -30,28 +34,39 @@ _ROUTES = {
 }
 
 
+def api_routes(ask: Ask) -> list[Route]:
+    """The IC's HTTP API, which any web page may use."""
+
+    async def forward(endpoint: Endpoint, request: Request) -> tuple[int, bytes]:
+        if endpoint is Endpoint.STATUS:
+            return await ask(endpoint, b"", b"")
+        try:
+            name = bytes(Principal(request.path_params["principal"]))
+            body = await read_body(request)
+        except (UsageError, ClientDisconnect) as error:
+            return 400, str(error).encode()
+        if body is None:
+            return 413, b"The request is larger than any subnet takes."
+        return await ask(endpoint, name, body)
+
+    def route(path: str, endpoint: Endpoint, *methods: str) -> Route:
+        async def respond(request: Request) -> Response:
+            if request.method == "OPTIONS":
+                return cors.preflight(methods)
+            status, body = await forward(endpoint, request)
+            kind = "application/cbor" if status == 200 else "text/plain"
+            return Response(body, status, cors.HEADERS, kind)
+
+        return Route(path, respond, methods=[*methods, "OPTIONS"])
+
+    posts = (route(path, endpoint, "POST") for path, endpoint in _ROUTES.items())
+    return [*posts, route(_STATUS, Endpoint.STATUS, "HEAD", "GET")]
+
+
 def create_app(cluster: Cluster) -> FastAPI:
     app = FastAPI(openapi_url=None)
-
-    def forwarder(endpoint: Endpoint) -> Callable[[Request], Awaitable[Response]]:
-        async def forward(request: Request) -> Response:
-            try:
-                name = bytes(Principal(request.path_params["principal"]))
-                body = await _read_body(request)
-            except (UsageError, ClientDisconnect) as error:
-                return PlainTextResponse(str(error), 400)
-            if body is None:
-                return PlainTextResponse("The request is larger than any subnet takes.", 413)
-            return _response(*await cluster.request(endpoint, name, body), _CBOR)
-
-        return forward
-
-    for path, endpoint in _ROUTES.items():
-        app.add_route(path, forwarder(endpoint), methods=["POST"])
-
-    @app.get("/api/v2/status")
-    async def status() -> Response:
-        return _response(*await cluster.request(Endpoint.STATUS), _CBOR)
+    app.router.routes.extend(api_routes(cluster.request))
+    app.add_middleware(OwnRoutes, prefix="/_/")
 
     @app.get("/_/status")
     async def describe() -> Response:
@@ -70,21 +85,3 @@ def create_app(cluster: Cluster) -> FastAPI:
         return PlainTextResponse("No recent call has that request id.", 404)
 
     return app
-
-
-async def _read_body(request: Request) -> bytes | None:
-    """`None` as soon as it is known to be too large."""
-    if int(request.headers.get("content-length", 0)) > _MAX_BODY_BYTES:
-        return None
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > _MAX_BODY_BYTES:
-            return None
-    return bytes(body)
-
-
-def _response(status: int, body: bytes, media_type: str) -> Response:
-    if status == 200:
-        return Response(body, media_type=media_type)
-    return PlainTextResponse(body, status)

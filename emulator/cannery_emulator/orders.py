@@ -7,9 +7,11 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
+from starlette.requests import ClientDisconnect
 
 from cannery_emulator.cluster import Cluster
 from cannery_emulator.errors import CanneryError, Halted, UsageError
+from cannery_emulator.guards import read_body
 from cannery_emulator.plan import Plan
 from cannery_emulator.values import Principal, describe, is_whole
 
@@ -79,8 +81,10 @@ def add_routes(app: FastAPI, cluster: Cluster, token: str) -> None:
         if not (order := _ORDERS.get(name)):
             return PlainTextResponse("There is no such order.", 404)
         try:
-            return JSONResponse(await order(cluster, **await request.json()))
-        except (UsageError, TypeError, ValueError) as error:
+            if (body := await read_body(request)) is None:
+                return PlainTextResponse("The request is larger than any order.", 413)
+            return JSONResponse(await order(cluster, **json.loads(body)))
+        except (UsageError, TypeError, ValueError, RecursionError, ClientDisconnect) as error:
             return PlainTextResponse(str(error), 400)
         except CanneryError as error:
             return PlainTextResponse(str(error), 409 if isinstance(error, Halted) else 500)

@@ -14,13 +14,16 @@ from pathlib import Path
 
 import uvicorn
 import uvloop
+from starlette.types import ASGIApp
 
 from cannery_emulator import _native, control, orders
 from cannery_emulator.cluster import Cluster
 from cannery_emulator.errors import CanneryError
 from cannery_emulator.folder import Folder
 from cannery_emulator.gateway import create_app
+from cannery_emulator.names import deployed_names
 from cannery_emulator.plan import Plan
+from cannery_emulator.web import Gateway
 
 _BACKLOG = 2048
 _WATCH_SECONDS = 0.25
@@ -48,8 +51,14 @@ def run(
         listener.listen(_BACKLOG)
         url = f"http://{control.LOOPBACK}:{listener.getsockname()[1]}"
         token = secrets.token_hex(32)
+
+        def front(cluster: Cluster) -> ASGIApp:
+            app = create_app(cluster)
+            orders.add_routes(app, cluster, token)
+            return Gateway(app, url, names=lambda: deployed_names(state_dir, cluster))
+
         serving = _serve(
-            folder, plan, listener, token, lambda: on_ready(claim.announce(url, port, token))
+            folder, plan, listener, front, lambda: on_ready(claim.announce(url, port, token))
         )
         uvloop.run(_while_wanted(serving, claim))
 
@@ -78,7 +87,7 @@ async def _serve(
     folder: _native.Folder,
     plan: Plan,
     listener: socket.socket,
-    token: str,
+    front: Callable[[Cluster], ASGIApp],
     ready: Callable[[], None],
 ) -> None:
     cluster = Cluster(folder, plan)
@@ -87,9 +96,7 @@ async def _serve(
     except BaseException:
         await cluster.stop()
         raise
-    app = create_app(cluster)
-    orders.add_routes(app, cluster, token)
-    config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off")
+    config = uvicorn.Config(front(cluster), log_config=None, access_log=False, lifespan="off")
     config.timeout_graceful_shutdown = 1
     config.timeout_keep_alive = _KEEP_ALIVE_SECONDS
     server = _Server(config)
