@@ -8,11 +8,9 @@ import secrets
 import signal
 import socket
 import sys
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine
 from pathlib import Path
 
-import uvicorn
 import uvloop
 from starlette.types import ASGIApp
 
@@ -21,21 +19,13 @@ from cannery_emulator.cluster import Cluster
 from cannery_emulator.errors import CanneryError
 from cannery_emulator.folder import Folder
 from cannery_emulator.gateway import create_app
+from cannery_emulator.listening import Listening
 from cannery_emulator.names import deployed_names
 from cannery_emulator.plan import Plan
 from cannery_emulator.web import Gateway
 
 _BACKLOG = 2048
 _WATCH_SECONDS = 0.25
-# Longer than agents keep an idle connection, or one would send a call down a closed one.
-_KEEP_ALIVE_SECONDS = 600
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """The supervisor has them."""
-        yield
 
 
 def run(
@@ -96,18 +86,13 @@ async def _serve(
     except BaseException:
         await cluster.stop()
         raise
-    config = uvicorn.Config(front(cluster), log_config=None, access_log=False, lifespan="off")
-    config.timeout_graceful_shutdown = 1
-    config.timeout_keep_alive = _KEEP_ALIVE_SECONDS
-    server = _Server(config)
-    gateway = asyncio.create_task(server.serve([listener]))
+    gateway = Listening(front(cluster), listener)
     try:
         ready()  # The socket listens already, so a request sent now is only kept waiting.
         await cluster.failed()
     finally:
         await cluster.stop()
-        server.should_exit = True
-        await gateway
+        await gateway.stop()
 
 
 def main() -> None:
