@@ -6,7 +6,17 @@ import pytest
 
 from cannery.cli.output import printable
 
-SLOW = {"fastapi", "filelock", "pydantic", "rattler", "rich", "uvicorn", "wasmtime", "yaml"}
+SLOW = {
+    "cryptography",
+    "fastapi",
+    "filelock",
+    "pydantic",
+    "rattler",
+    "rich",
+    "uvicorn",
+    "wasmtime",
+    "yaml",
+}
 
 
 def test_version(cli):

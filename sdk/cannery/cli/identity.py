@@ -1,5 +1,6 @@
 """`cannery identity`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,15 +12,41 @@ from cannery.errors import UsageError
 app = command_group("Manage the keys that sign your calls.")
 
 NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="The identity's name.")]
+EncryptOption = Annotated[
+    bool, typer.Option("--encrypt/--no-encrypt", help="Keep the key under a password.")
+]
 
 
 @app.command()
-def new(name: NameArgument, as_json: JsonOption = False) -> None:
+def new(name: NameArgument, encrypt: EncryptOption = False, as_json: JsonOption = False) -> None:
     """Make a key, and print its principal."""
     from cannery import identity
 
-    principal = identity.create(name).principal
+    principal = identity.create(name, encrypt=encrypt).principal
     report({"name": name, "principal": principal}, str(principal), as_json=as_json)
+
+
+@app.command("import")
+def import_identity(
+    name: NameArgument,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A PEM file, encrypted or not.")],
+    encrypt: EncryptOption = True,
+    as_json: JsonOption = False,
+) -> None:
+    """Keep a copy of a key, and print its principal."""
+    from cannery import identity
+
+    principal = identity.take_in(name, file, encrypt=encrypt).principal
+    report({"name": name, "principal": principal}, str(principal), as_json=as_json)
+
+
+@app.command()
+def export(name: NameArgument, as_json: JsonOption = False) -> None:
+    """Print a key as PEM, unencrypted. Whoever has that text can act as you."""
+    from cannery import identity
+
+    pem = "\n".join(identity.export(name).decode().splitlines())
+    report({"name": name, "pem": f"{pem}\n"}, pem, as_json=as_json)
 
 
 @app.command("list")
@@ -29,17 +56,30 @@ def list_identities(as_json: JsonOption = False) -> None:
 
     def principal(name: str) -> str | None:
         try:
-            return str(identity.Identity.load(name).principal)
+            return str(identity.principal(name))
         except (UsageError, OSError) as error:  # one bad key must not hide the others
             note(f"Warning: {error}")
             return None
 
     in_use = identity.current()
     found = [
-        {"name": name, "principal": principal(name), "in_use": name == in_use}
+        {
+            "name": name,
+            "principal": principal(name),
+            "in_use": name == in_use,
+            "encrypted": identity.is_encrypted(name),
+        }
         for name in identity.names()
     ]
-    rows = (("*" if it["in_use"] else "", it["name"], it["principal"] or "?") for it in found)
+    rows = (
+        (
+            "*" if it["in_use"] else "",
+            it["name"],
+            it["principal"] or "?",
+            "encrypted" if it["encrypted"] else "",
+        )
+        for it in found
+    )
     report({"identities": found}, table(rows), as_json=as_json)
 
 
@@ -49,5 +89,5 @@ def use(name: NameArgument, as_json: JsonOption = False) -> None:
     from cannery import identity
 
     identity.use(name)
-    principal = identity.Identity.load(name).principal
+    principal = identity.principal(name)
     report({"name": name, "principal": principal}, f"Using {name} ({principal}).", as_json=as_json)
