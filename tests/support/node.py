@@ -8,6 +8,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from cannery_emulator.paths import cache_dir
 
 CLIENTS = Path(__file__).parents[1] / "clients"
@@ -50,3 +52,12 @@ def run_node(script, given, env=None):
         )
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout)
+
+
+def browse(*steps):
+    """What each step, an action of js/browse.js and its argument, gave in Chromium."""
+    chromium = shutil.which(os.environ.get("CHROMIUM", "chromium"))
+    if not chromium:
+        assert "CHROMIUM" not in os.environ, "CHROMIUM names no program."
+        pytest.skip("Put `chromium` on PATH, or name the browser in CHROMIUM.")
+    return run_node("js/browse.js", {"executablePath": chromium, "steps": steps})
