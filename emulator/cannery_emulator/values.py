@@ -11,7 +11,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from cannery_emulator.errors import UsageError
 
-T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
 _MAX_PRINCIPAL_BYTES = 29
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -86,14 +86,14 @@ class Principal:
         return hash(self._bytes)
 
 
-class Some(Generic[T]):
+class Some(Generic[T_co]):
     """A present `opt` whose content may itself be `None`: `Some(None)` is `opt null`."""
 
     __module__ = "cannery"
     __slots__ = ("value",)
     __match_args__ = ("value",)
 
-    def __init__(self, value: T) -> None:
+    def __init__(self, value: T_co) -> None:
         self.value = value
 
     def __repr__(self) -> str:

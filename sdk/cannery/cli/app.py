@@ -5,10 +5,12 @@ from typing import Annotated
 import typer
 
 from cannery.cli import canister, checkpoint, fault, identity
+from cannery.cli.bindings import bindings
 from cannery.cli.build import build
 from cannery.cli.call import call
 from cannery.cli.compile import compile_python
 from cannery.cli.deploy import deploy
+from cannery.cli.dev import dev
 from cannery.cli.doctor import doctor
 from cannery.cli.init import init
 from cannery.cli.logs import logs
@@ -28,6 +30,8 @@ for command in (
     init,
     build,
     deploy,
+    dev,
+    bindings,
     call,
     logs,
     start,

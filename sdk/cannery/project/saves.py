@@ -1,0 +1,120 @@
+"""Tells when a project's sources change, and not when its builds write their output."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from hashlib import file_digest
+from pathlib import Path
+from time import monotonic
+
+from pathspec import GitIgnoreSpec
+from watchfiles import watch
+
+from cannery.project.files import shown
+
+# Whatever a project's .gitignore says: tools' own folders, and editors' drafts.
+_NEVER = GitIgnoreSpec.from_lines(
+    [
+        *(".cannery/", ".dfx/", ".icp/", ".git/", ".hg/", ".idea/", ".mops/", ".venv/"),
+        *(".hypothesis/", ".*_cache/", "__pycache__/", "node_modules/", "target/"),
+        *("*~", ".*.sw?", ".#*", r"\#*#", "*___jb_*___", "4913", ".DS_Store", ".*.draft"),
+    ]
+)
+_QUIET_MS = 100
+_LONGEST_BATCH_MS = 1_000
+_FREE_ECHOES = 2
+
+
+class Saves:
+    """Yields no files once it is watching, and then those that have changed since it last did.
+
+    The consumer builds in between. What changes meanwhile may be the build's doing or the user's,
+    so it is never dropped, but a file that changes during every build waits longer each time.
+    """
+
+    def __init__(self, root: Path, note: Callable[[str], None]) -> None:
+        self._root = root
+        self._note = note
+        self._digests: dict[Path, bytes | None] = {}
+        self._echoes: Counter[Path] = Counter()
+
+    def __iter__(self) -> Iterator[list[Path]]:
+        batches = watch(
+            self._root,
+            watch_filter=None,
+            step=_QUIET_MS,
+            debounce=_LONGEST_BATCH_MS,
+            rust_timeout=2 * _QUIET_MS,
+            yield_on_timeout=True,
+            ignore_permission_denied=True,
+        )
+        next(batches)
+        yield []
+        has_built, due = True, 0.0
+        waiting: set[Path] = set()
+        for batch in batches:
+            changed = self._changed({Path(path) for _, path in batch})
+            if has_built:
+                due = monotonic() + self._delay_for(changed)
+            elif changed:
+                due = 0.0
+                for path in changed:
+                    del self._echoes[path]
+            waiting.update(changed)
+            if has_built := bool(waiting) and monotonic() >= due:
+                yield sorted(waiting)
+                waiting.clear()
+
+    def _changed(self, paths: set[Path]) -> list[Path]:
+        rules: dict[Path, GitIgnoreSpec] = {}
+        changed = []
+        for path in sorted(paths):
+            if not path.is_dir() and not self._is_ignored(path, rules):
+                digest = _digest(path)
+                if self._digests.get(path, b"unseen") != digest:
+                    changed.append(path)
+                self._digests[path] = digest
+        return changed
+
+    def _is_ignored(self, path: Path, rules: dict[Path, GitIgnoreSpec]) -> bool:
+        relative = path.relative_to(self._root)
+        # A folder that was deleted cannot be told from a file, so both are tried.
+        ending = "" if path.exists() else "/"
+        if _NEVER.match_file(f"{relative}{ending}"):
+            return True
+        for parent in relative.parents:  # The nearest .gitignore that has a say decides.
+            if parent not in rules:
+                rules[parent] = _gitignore(self._root / parent)
+            verdict = rules[parent].check_file(f"{relative.relative_to(parent)}{ending}").include
+            if verdict is not None:
+                return verdict
+        return False
+
+    def _delay_for(self, changed: list[Path]) -> int:
+        """Seconds to wait before building for what changed during the last build."""
+        self._echoes = Counter({path: self._echoes[path] + 1 for path in changed})
+        for path in changed:
+            if self._echoes[path] == _FREE_ECHOES + 1:
+                self._note(
+                    f"{shown(path)} keeps changing during deploys. If the build writes it, add it "
+                    "to .gitignore."
+                )
+        excess = min(self._echoes.values(), default=0) - _FREE_ECHOES
+        return 1 << 2 * min(excess, 10) if excess > 0 else 0
+
+
+def _digest(path: Path) -> bytes | None:
+    """None for what is gone, unreadable, or a pipe, which would block."""
+    try:
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            return file_digest(file, "sha256").digest()
+    except OSError:
+        return None
+
+
+def _gitignore(folder: Path) -> GitIgnoreSpec:
+    try:
+        return GitIgnoreSpec.from_lines((folder / ".gitignore").read_text().splitlines())
+    except (OSError, ValueError):
+        return GitIgnoreSpec([])
