@@ -100,6 +100,10 @@ def encode(*args: object, takes: Sequence[object] | None = None) -> bytes:
     return _arguments(tuple(map(hint_of, args) if takes is None else takes)).encode(args)
 
 
+def decode_reply(reply: bytes, method: str, returns: Any) -> Any:
+    return _decode(_results(returns), reply, method)
+
+
 def _decode(results: Results, reply: bytes, method: str) -> Any:
     try:
         return results.decode(reply)

@@ -22,6 +22,8 @@ class Declaration(NamedTuple):
 
 
 declarations: list[Declaration] = []
+queries: dict[object, str] = {}
+"""The name that each query's function is exported under, once the canister is linked."""
 
 
 def _declare(kind: str, function: F, name: str | None = None, guard: Guard | None = None) -> F:

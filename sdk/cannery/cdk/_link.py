@@ -15,7 +15,7 @@ from typing import cast
 
 from cannery.cdk import _calls, _dispatch, _objects, _stable, _timers
 from cannery.cdk._candid import Method, Mode, service_text
-from cannery.cdk._decorators import Declaration, Function, declarations
+from cannery.cdk._decorators import Declaration, Function, declarations, queries
 from cannery.cdk._dispatch import Entry
 from cannery.cdk._errors import DefinitionError
 from cannery.cdk._hints import Hints
@@ -82,6 +82,8 @@ class _Linker:
             entry = _dispatch.method(name, function, hints, guard, saves=declared.kind == "update")
         self._entries[f"canister_{declared.kind} {name}"] = entry
         self._methods[name] = hints.method(cast(Mode, declared.kind))
+        if declared.kind == "query":
+            queries[declared.function] = name
 
     def _hook(self, declared: Declaration, instance: object) -> Entry:
         kind, function = declared.kind, _bound(declared.function, instance)

@@ -5,10 +5,20 @@ A reply that is a record of one field is returned as that field.
 
 # mypy: disable-error-code="empty-body"
 
+from collections.abc import Sequence
+
+from cannery.cdk import _system
 from cannery.cdk._candid import nat, nat64
 from cannery.cdk.management import records
+from cannery.cdk.management._outcalls import http_request as http_request
 from cannery.cdk.management._remote import remote
+from cannery.cdk.management.records import EcdsaKeyId as EcdsaKeyId
+from cannery.cdk.management.records import HttpHeader as HttpHeader
+from cannery.cdk.management.records import HttpResponse as HttpResponse
+from cannery.cdk.management.records import SchnorrKeyId as SchnorrKeyId
 from cannery.cdk.management.records import Settings as Settings
+from cannery.cdk.management.records import TransformArgs as TransformArgs
+from cannery.cdk.management.records import VetKdKeyId as VetKdKeyId
 from cannery.cdk.management.records import upgrade as upgrade
 from cannery_emulator.values import Principal
 
@@ -107,6 +117,58 @@ async def raw_rand() -> bytes:
 
 @remote()
 async def subnet_info(subnet_id: Principal) -> records.SubnetInfo: ...
+
+
+@remote()
+async def ecdsa_public_key(
+    key_id: EcdsaKeyId, derivation_path: Sequence[bytes] = (), canister_id: Principal | None = None
+) -> records.PublicKey:
+    """This canister's, unless another is named."""
+
+
+@remote(unwraps="signature", fee=lambda it: _system.cost_sign_with_ecdsa(it["key_id"].name, 0))
+async def sign_with_ecdsa(
+    message_hash: bytes, key_id: EcdsaKeyId, derivation_path: Sequence[bytes] = ()
+) -> bytes:
+    """Signs 32 bytes, and returns r and s. The fee is attached."""
+
+
+@remote()
+async def schnorr_public_key(
+    key_id: SchnorrKeyId,
+    derivation_path: Sequence[bytes] = (),
+    canister_id: Principal | None = None,
+) -> records.PublicKey: ...
+
+
+def _schnorr_fee(key: SchnorrKeyId) -> int:
+    return _system.cost_sign_with_schnorr(key.name, int(key.algorithm == "ed25519"))
+
+
+@remote(unwraps="signature", fee=lambda it: _schnorr_fee(it["key_id"]))
+async def sign_with_schnorr(
+    message: bytes,
+    key_id: SchnorrKeyId,
+    derivation_path: Sequence[bytes] = (),
+    aux: records.bip341 | None = None,
+) -> bytes:
+    """The fee is attached. With `aux`, it signs for a Taproot output."""
+
+
+@remote(unwraps="public_key")
+async def vetkd_public_key(
+    key_id: VetKdKeyId, context: bytes = b"", canister_id: Principal | None = None
+) -> bytes: ...
+
+
+@remote(unwraps="encrypted_key", fee=lambda it: _system.cost_vetkd_derive_key(it["key_id"].name, 0))
+async def vetkd_derive_key(
+    input: bytes,  # noqa: A002
+    transport_public_key: bytes,
+    key_id: VetKdKeyId,
+    context: bytes = b"",
+) -> bytes:
+    """The fee is attached. Only the holder of the transport key's secret can read the result."""
 
 
 @remote(versioned=True)

@@ -6,7 +6,7 @@ from inspect import signature
 from typing import Any, TypedDict, TypeVar, cast
 
 from cannery.cdk import _system
-from cannery.cdk._calls import call
+from cannery.cdk._calls import call_raw, decode_reply, encode
 from cannery.cdk._candid import nat64
 from cannery_emulator.values import Principal
 
@@ -16,8 +16,16 @@ _MANAGEMENT = Principal.from_bytes(b"")
 _VERSION = "sender_canister_version"
 
 
-def remote(*, unwraps: str | None = None, versioned: bool = False) -> Callable[[F], F]:
-    """`unwraps` is the reply's only field. A `versioned` call is recorded in a history."""
+def remote(
+    *,
+    name: str | None = None,
+    unwraps: str | None = None,
+    versioned: bool = False,
+    fee: Callable[[dict[str, Any]], int] | None = None,
+) -> Callable[[F], F]:
+    """`unwraps` is the reply's only field. A `versioned` call is recorded in a history. `fee` says
+    how many cycles a request must carry.
+    """
 
     def decorate(stub: F) -> F:
         @cache
@@ -39,10 +47,13 @@ def remote(*, unwraps: str | None = None, versioned: bool = False) -> Callable[[
             if versioned:
                 request[_VERSION] = _system.canister_version()
             takes, returns = hints()
-            values = [request] if takes else []
-            reply = await call(
-                _MANAGEMENT, stub.__name__, *values, takes=takes, returns=returns, cycles=cycles
+            values, called = [request] if takes else [], name or stub.__name__
+            # Encoded first, so that a value of the wrong type is reported as that.
+            arg = encode(*values, takes=takes)
+            answer = await call_raw(
+                _MANAGEMENT, called, arg, cycles=fee(request) if fee else cycles
             )
+            reply = decode_reply(answer, called, returns)
             return reply[unwraps] if unwraps else reply
 
         return cast(F, method)

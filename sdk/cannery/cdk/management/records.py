@@ -3,9 +3,20 @@
 # ruff: noqa: N801 (a variant's case is named by its class)
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
-from cannery.cdk._candid import Case, float32, float64, int32, int64, nat, nat64, reserved
+from cannery.cdk._candid import (
+    Case,
+    Func,
+    Method,
+    float32,
+    float64,
+    int32,
+    int64,
+    nat,
+    nat64,
+    reserved,
+)
 from cannery_emulator.values import Principal
 
 
@@ -284,3 +295,65 @@ class Upload:
 
 ReadKind = Read.wasm_module | Read.wasm_memory | Read.stable_memory | Read.wasm_chunk
 UploadKind = Upload.wasm_module | Upload.wasm_memory | Upload.stable_memory | Literal["wasm_chunk"]
+
+
+HttpMethod = Literal["get", "head", "post", "put", "delete", "patch"]
+
+
+@dataclass
+class HttpHeader:
+    name: str
+    value: str
+
+
+@dataclass
+class HttpResponse:
+    status: nat
+    headers: list[HttpHeader]
+    body: bytes
+
+
+@dataclass
+class TransformArgs:
+    response: HttpResponse
+    context: bytes
+
+
+@dataclass
+class Transform:
+    function: Annotated[Func, Method([TransformArgs], [HttpResponse], "query")]
+    context: bytes
+
+
+@dataclass(frozen=True)
+class EcdsaKeyId:
+    name: str
+    curve: Literal["secp256k1"] = "secp256k1"
+
+
+@dataclass(frozen=True)
+class SchnorrKeyId:
+    name: str
+    algorithm: Literal["bip340secp256k1", "ed25519"]
+
+
+@dataclass(frozen=True)
+class VetKdKeyId:
+    name: str
+    curve: Literal["bls12_381_g2"] = "bls12_381_g2"
+
+
+@dataclass
+class PublicKey:
+    public_key: bytes
+    chain_code: bytes
+
+
+@dataclass
+class Taproot:
+    merkle_root_hash: bytes
+    """Empty, for an output with no script."""
+
+
+class bip341(Case[Taproot]):
+    pass
