@@ -36,6 +36,8 @@ lint: install
 	$(BIN)/python -m mypy.stubtest cannery_emulator._native
 	cd native && cargo fmt --check
 	cd native && cargo clippy --workspace --all-targets --locked -- -D warnings
+	cd tests/clients/rust && cargo fmt --check
+	cd tests/clients/rust && cargo clippy --locked -- -D warnings
 
 bench: install
 	$(BIN)/pytest tests/benchmarks --benchmark-columns=median,iqr,rounds
