@@ -91,7 +91,7 @@ def test_a_download_with_the_wrong_hash_is_not_kept(build, write, server, privat
 
 
 def test_another_recipe_is_refused_by_name_when_built(write, tmp_path):
-    write("icp.yaml", "canisters:\n- name: kv\n  recipe: {type: '@dfinity/motoko@v4.0.0'}")
+    write("icp.yaml", "canisters:\n- name: kv\n  recipe: {type: '@dfinity/asset-canister@v2.2.1'}")
     project = load_project(tmp_path)
-    with pytest.raises(ProjectError, match=r"icp.yaml:3: .*'@dfinity/motoko@v4.0.0'"):
+    with pytest.raises(ProjectError, match=r"icp.yaml:3: .*'@dfinity/asset-canister@v2.2.1'"):
         build_canister(project, project.canister("kv"))

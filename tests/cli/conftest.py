@@ -18,6 +18,7 @@ class Project:
         self.root = cli.cwd
         self.network = self.root / ".cannery" / "network"
         self.ids_file = self.root / ".cannery" / "ids.json"
+        self.sections = {}
         self.declare(tally={})
 
     def declare(self, **canisters):
@@ -28,7 +29,9 @@ class Project:
             entries.append({"name": name, "build": build, **keys})
             if not (self.root / f"{name}.wasm").exists():
                 self.module(name, tally())
-        (self.root / "icp.yaml").write_text(json.dumps({"canisters": entries}, indent=1))
+        (self.root / "icp.yaml").write_text(
+            json.dumps({"canisters": entries, **self.sections}, indent=1)
+        )
 
     def module(self, name, wasm):
         (self.root / f"{name}.wasm").write_bytes(wasm)

@@ -192,7 +192,7 @@ class TestAnUpgradeWithACallOutstanding:
 
 FORBIDDEN = _native.assemble_wat('(module (import "env" "open" (func)))', "forbidden.wat")
 NEEDS_A_NUMBER = tally(init="(nat64) ->")
-SYNC = {"sync": {"steps": [{"type": "script", "command": "true"}]}}
+SYNC = {"sync": {"steps": [{"type": "plugin", "path": "upload.wasm"}]}}
 
 
 @pytest.mark.parametrize(
@@ -206,9 +206,9 @@ SYNC = {"sync": {"steps": [{"type": "script", "command": "true"}]}}
         (None, {}, ["--argument", "()"], 2, "for one canister"),
         (None, {"settings": {"controllers": ["taly"]}}, [], 1, "Did you mean 'tally'?"),
         (None, {"setings": {}}, [], 1, "icp.yaml:24: canisters[1].setings: Unknown key"),
-        (None, SYNC, [], 1, "does not support sync steps"),
+        (None, SYNC, [], 1, "does not support sync plugins"),
         (None, {}, ["taly"], 2, "Did you mean 'tally'?"),
-        (None, {}, ["-e", "ic"], 2, "environment 'ic'"),
+        (None, {}, ["-e", "locl"], 2, "Did you mean 'local'?"),
         (None, {}, ["--mode", "upgrade"], 2, "no module to upgrade"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

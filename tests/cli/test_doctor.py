@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 
 def statuses(done):
     return {check["name"]: check["status"] for check in json.loads(done.stdout)["checks"]}
@@ -26,3 +28,19 @@ def test_every_error_is_reported_and_the_status_is_1(cli, write):
 
     assert "Set CANNERY_CACHE_DIR" in done.stdout
     assert "icp.yaml:1: canister: Unknown key" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("content", "status", "message"),
+    [
+        ("networks: [{name: local, mode: managed, subnets: [sns]}]", "error", "sns subnets"),
+        ("environments: [{name: prod, network: far}]", "error", "no network named 'far'"),
+        ("canisters: [{name: a, recipe: {type: ./mine.hbs}}]", "warning", "cannot run the recipe"),
+    ],
+    ids=range(3),
+)
+def test_what_would_be_refused_later_is_flagged(cli, write, content, status, message):
+    write("icp.yaml", content)
+    done = cli("doctor", "--json", env={"CANNERY_PORT": "0"}, status=int(status == "error"))
+    assert statuses(done)["project"] == status
+    assert message in done.stdout

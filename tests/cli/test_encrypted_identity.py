@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import serialization as forms
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from cannery import Identity, Principal, UsageError
+from cannery import Identity, Principal, UsageError, identity
 
 PASSWORD = "caf\u00e9 au lait"
 UNLOCKED = {"CANNERY_PASSWORD": PASSWORD}
@@ -46,10 +46,12 @@ def alice(cli, write):
 
 @pytest.mark.parametrize("password", [None, PASSWORD], ids=["plain", "encrypted"])
 @pytest.mark.parametrize("key", KEYS.values(), ids=KEYS)
-def test_every_kind_of_key_is_imported(cli, write, key, password):
+def test_every_kind_of_key_is_imported(cli, write, monkeypatch, key, password):
+    for name, value in (cli.env | UNLOCKED).items():
+        monkeypatch.setenv(name, value)
     file = write("key.pem", pem(key, password).decode().replace("\n", "\r\n").encode("utf-16"))
-    done = cli("identity", "import", "alice", file, "--no-encrypt", env=UNLOCKED)
-    assert done.stdout == f"{principal(key)}\n"
+    identity.take_in("alice", file, encrypt=False)
+    assert Identity.load("alice").principal == principal(key)
 
 
 def test_the_file_is_as_documented(cli, alice):

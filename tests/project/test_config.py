@@ -42,7 +42,7 @@ MISTAKES = [
     (f"{SUBNET}{SUBNET}kind = 'sytem'", "network.subnets[1].kind: There is no kind of subnet"),
     (f"{SUBNET}name = '1'", "network.subnets[0].name: '1' cannot name a subnet."),
     (f"{SUBNET}name = 'a'\n" * 2, "network.subnets[1].name: The name 'a' is used twice."),
-    ("[canisters.legder]", "canisters.legder: icp.yaml has no such canister. Did you mean 'led"),
+    ("[canisters.legder]", "canisters.legder: The project has no such canister. Did you mean 'led"),
     ("canisters.kv.subnet = 1", "canisters.kv.subnet: There is no subnet '1'. There is: 0."),
     ("canisters.kv.subnet = true", "canisters.kv.subnet: Expected a subnet's name"),
     (
@@ -103,7 +103,7 @@ def test_subnets_may_come_from_icp_yaml(root, write):
     expected = SubnetPlan(None, "system", 13), SubnetPlan(None, "fiduciary", 34)
     assert load_wishes(root).subnets == expected
     project = load_project()
-    assert (project.unsupported, project.placements["kv"].subnet) == ({}, "1")
+    assert (project.unsupported, project.placements["kv"].subnet) == ((), "1")
 
 
 def test_a_kind_that_we_lack_is_refused_unless_cannery_toml_has_subnets(root, write):

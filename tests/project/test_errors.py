@@ -93,9 +93,3 @@ def test_an_error_in_another_file_names_that_file(write, complaint):
     write("icp.yaml", "canisters: [kv]")
     write("kv/canister.yaml", "name: kv\nrecipe: {}")
     assert complaint() == "kv/canister.yaml:2: recipe.type: This field is required."
-
-
-def test_a_dfx_project_is_refused_by_name(tmp_path):
-    (tmp_path / "dfx.json").write_text("{}")
-    with pytest.raises(ProjectError, match=r"does not read .*dfx\.json\. Write an icp\.yaml"):
-        load_project(tmp_path)

@@ -5,6 +5,7 @@ from cannery.project.manifest import load_project
 from cannery.project.root import find_root
 
 RECIPE = "recipe: {type: '@dfinity/rust@v3.0.0'}"
+LOCAL = "networks: [{name: local, mode: managed, "
 
 CLEAN = """\
 canisters:
@@ -73,7 +74,9 @@ def test_an_unknown_canister_suggests_the_near_one(load):
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(load, saved):
-    assert load(saved).canister("kv").model_dump() == load(CLEAN).canister("kv").model_dump()
+    canister = load(saved).canister("kv")
+    assert canister.build.steps[0].lines == ["echo one\necho two\n"]
+    assert canister.init_args.read() == '("é")'
 
 
 def test_values_stay_as_they_were_typed(load):
@@ -134,11 +137,12 @@ def test_a_variable_may_come_from_a_file(load, write):
 @pytest.mark.parametrize(
     ("more", "refusal"),
     [
-        ("    sync: {steps: [{type: plugin, path: p.wasm}]}", r":4: canisters\[0\].sync: .*sync"),
-        ("dependencies: [{name: mail, path: ../mail}]", ":4: dependencies: .*dependencies"),
-        ("networks: [{name: local, mode: connected}]", r":4: networks\[0\]: .*local network"),
-        ("networks: [{name: local, mode: managed, ii: true}]", r":4: networks\[0\].ii: .*'ii'"),
-        ("environments: [{name: local}]", r":4: environments\[0\]: .*local environment"),
+        ("    sync: {steps: [{type: plugin, path: p.wasm}]}", r":4: .*steps\[0\]: .*--no-sync"),
+        (f"{LOCAL}ii: true}}]", r":4: networks\[0\].ii: .*'ii'.*pre-built"),
+        (f"{LOCAL}artificial-delay-ms: 9}}]", "timing"),
+        (f"{LOCAL}image: launcher}}]", "'image'.*connected"),
+        (f"{LOCAL}gateway: {{bind: 0.0.0.0}}}}]", "gateway.bind: .*other than 127.0.0.1"),
+        (f"{LOCAL}gateway: {{domains: [a.test]}}}}]", "custom domains"),
     ],
 )
 def test_what_is_unsupported_loads_and_is_refused_at_deploy(load, more, refusal):
@@ -154,4 +158,4 @@ def test_other_networks_and_environments_do_not_stop_a_local_deploy(load):
         environments: [{{name: staging, network: test}}]
     """)
     project.check_deployable(project.canister("kv"))
-    assert project.unsupported == {}
+    assert project.unsupported == ()

@@ -40,6 +40,15 @@ def build_motoko(main, width):
     return module.read_bytes()
 
 
+def install_moc(folder):
+    """Writes a `moc` into `folder`, and returns its path."""
+    modules, script = _motoko_home() / "node_modules", Path(__file__).with_name("moc.js")
+    moc = folder / "moc"
+    moc.write_text(f'#!/bin/sh\nNODE_PATH="{modules}" exec node "{script}" "$@"\n')
+    moc.chmod(0o755)
+    return moc
+
+
 def _motoko_home():
     if not (shutil.which("node") and shutil.which("npm")):
         pytest.skip("The Motoko compiler needs Node.js and npm.")

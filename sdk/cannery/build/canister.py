@@ -1,50 +1,60 @@
 """Runs a canister's steps or recipe, and keeps the result."""
 
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
+from cannery.build.dfx import build_dfx, check_type, expected_ids
 from cannery.build.files import write_atomically
 from cannery.build.prebuilt import read_prebuilt
-from cannery.build.rust import run_rust_recipe
-from cannery.build.script import OUTPUT_VARIABLE, run_script
+from cannery.build.recipes import check_recipe, run_recipe
+from cannery.build.script import OUTPUT_VARIABLE, run_commands
 from cannery.build.wasm import is_module
 from cannery.errors import BuildError
-from cannery.project.manifest import Canister, Project
-from cannery.project.root import state_dir
-from cannery.project.steps import RUST_RECIPE, Build, OtherRecipe, RustRecipe, ScriptStep
+from cannery.project.model import Canister, Project
+from cannery.project.steps import Build, ScriptStep
+from cannery_emulator.values import Principal
 
 
-def build_canister(project: Project, canister: Canister) -> Path:
-    """Builds `canister` and returns its module's path. A failed build leaves the last one."""
+def check_buildable(canister: Canister) -> None:
+    """Refuses, by name, a way of building that Cannery lacks."""
+    check_recipe(canister)
+    check_type(canister)
+
+
+def build_canister(
+    project: Project, canister: Canister, ids: Mapping[str, Principal] | None = None
+) -> Path:
+    """Builds `canister` and returns its module's path. A failed build leaves the last one.
+
+    A canister of `dfx.json` is told `ids`, by default those that the local network gives.
+    """
+    check_buildable(canister)
+    for name in canister.needs:
+        if name in project.canisters and not project.interface_file(name).is_file():
+            build_canister(project, project.canisters[name], ids)
     try:
-        module = _build(canister)
+        if canister.dfx:
+            module = build_dfx(project, canister, ids or expected_ids(project))
+        elif canister.build:
+            module = _run_steps(canister.build, canister.folder, project.site.environment)
+        else:
+            module = run_recipe(canister)
     except BuildError as error:
         raise BuildError(f"Cannot build {canister.name}. {error}") from error
-    artifact = state_dir(project.root) / "artifacts" / f"{canister.name}.wasm"
-    write_atomically(artifact, module)
+    write_atomically(artifact := project.artifact(canister.name), module)
+    if not canister.dfx:  # one may be left from when the project was a `dfx.json`
+        project.interface_file(canister.name).unlink(missing_ok=True)
     return artifact
 
 
-def _build(canister: Canister) -> bytes:
-    match canister.recipe or canister.build:
-        case RustRecipe(configuration=configuration):
-            return run_rust_recipe(canister.folder, canister.name, configuration)
-        case OtherRecipe(type=name):
-            raise canister.place.at("recipe", "type").error(
-                f"Cannery cannot run the recipe {name!r}, only {RUST_RECIPE!r}. "
-                "Replace it with `build` steps: `icp project show` prints those it stands for."
-            )
-        case build:
-            assert build, "a canister has a recipe or steps"
-            return _run_steps(build, canister.folder)
-
-
-def _run_steps(build: Build, folder: Path) -> bytes:
+def _run_steps(build: Build, folder: Path, environment: str) -> bytes:
     with tempfile.TemporaryDirectory(prefix="cannery-build-") as scratch:
         output = Path(scratch, "output.wasm")
+        variables = {OUTPUT_VARIABLE: str(output), "ICP_CLI_ENVIRONMENT": environment}
         for step in build.steps:
             if isinstance(step, ScriptStep):
-                run_script(step, folder, output)
+                run_commands(step.lines, folder, variables)
             else:
                 output.write_bytes(read_prebuilt(step))
         if not output.is_file():

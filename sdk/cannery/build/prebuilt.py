@@ -20,7 +20,7 @@ def read_prebuilt(step: PrebuiltStep) -> bytes:
         return _verified(read_bytes(step.path), step.sha256, shown(step.path))
     assert step.url, "a step has a path or a URL"
     if step.sha256 is None:
-        return _download(step.url)
+        return download(step.url)
     return download_pinned(step.url, step.sha256).read_bytes()
 
 
@@ -28,7 +28,7 @@ def download_pinned(url: str, sha256: str) -> Path:
     """The file in the cache that has this hash, which is fetched from `url` if there is none."""
     cached = cache_dir() / "downloads" / sha256
     if not cached.is_file() or _sha256(cached.read_bytes()) != sha256:
-        write_atomically(cached, _verified(_download(url), sha256, url))
+        write_atomically(cached, _verified(download(url), sha256, url))
     return cached
 
 
@@ -42,7 +42,7 @@ def _verified(module: bytes, expected: str | None, source: str) -> bytes:
     return module
 
 
-def _download(url: str) -> bytes:
+def download(url: str) -> bytes:
     limit = _DOWNLOAD_LIMIT_MIB * 2**20
     try:
         with urlopen(url, timeout=_TIMEOUT_SECONDS) as response:

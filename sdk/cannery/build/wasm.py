@@ -16,16 +16,24 @@ def is_module(data: bytes) -> bool:
     return data.startswith((_MAGIC, _GZIP_MAGIC))
 
 
+def is_gzipped(module: bytes) -> bool:
+    return module.startswith(_GZIP_MAGIC)
+
+
 def has_metadata(module: bytes, name: str) -> bool:
     return any(section in _section_names(name) for section, _ in sections(module))
 
 
 def with_metadata(
-    module: bytes, name: str, content: str, visibility: Literal["public", "private"]
+    module: bytes, name: str, content: str | bytes, visibility: Literal["public", "private"]
 ) -> bytes:
     """`module` with the metadata `name` set, in place of any that it had by that name."""
     label = f"icp:{visibility} {name}".encode()
-    payload = encode_size(len(label)) + label + content.encode()
+    payload = (
+        encode_size(len(label))
+        + label
+        + (content.encode() if isinstance(content, str) else content)
+    )
     section = bytes([_CUSTOM_SECTION]) + encode_size(len(payload)) + payload
     return _without(module, lambda section: section in _section_names(name)) + section
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cannery.cli import canister, checkpoint, fault, identity
+from cannery.cli import canister, checkpoint, cycles, fault, identity
 from cannery.cli.bindings import bindings
 from cannery.cli.build import build
 from cannery.cli.call import call
@@ -46,6 +46,7 @@ for command in (
 app.command("compile")(compile_python)
 app.add_typer(canister.app, name="canister")
 app.add_typer(checkpoint.app, name="checkpoint")
+app.add_typer(cycles.app, name="cycles")
 app.add_typer(fault.app, name="fault")
 app.add_typer(identity.app, name="identity")
 

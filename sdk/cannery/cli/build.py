@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from cannery.cli.options import EnvironmentOption, open_workspace
 from cannery.cli.output import JsonOption, note, report
 
 
@@ -12,6 +13,7 @@ def build(
         list[str] | None,
         typer.Argument(metavar="CANISTER", help="What to build. The default is all."),
     ] = None,
+    environment: EnvironmentOption = "local",
     as_json: JsonOption = False,
 ) -> None:
     """Build the project's canisters."""
@@ -19,17 +21,23 @@ def build(
 
     from cannery.build import build_canister
     from cannery.project.files import shown
-    from cannery.project.manifest import load_project
+    from cannery.project.release import build_ids
 
-    project = load_project()
+    workspace = open_workspace(None, environment)
+    project = workspace.project
     canisters = project.select(names)
+    ids = (
+        build_ids(project, workspace.remembered_ids(), project.canisters)
+        if any(it.dfx for it in canisters)
+        else None
+    )
     if not canisters:
         note("The project has no canisters.")
 
     built, lines = [], []
     for canister in canisters:
         note(f"Building {canister.name}")
-        path = build_canister(project, canister)
+        path = build_canister(project, canister, ids)
         module = path.read_bytes()
         sha256 = hashlib.sha256(module).hexdigest()
         built.append(

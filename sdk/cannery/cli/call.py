@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cannery.cli.options import CanisterArgument, IdentityOption, open_workspace
+from cannery.cli.options import CanisterArgument, EnvironmentOption, IdentityOption, open_workspace
 from cannery.cli.output import JsonOption, note, report
 from cannery.errors import CandidError, CanneryError, UsageError
 
@@ -39,6 +39,7 @@ def call(
         str | None,
         typer.Option("--checkpoint", metavar="NAME", help="Call a copy of that, not the network."),
     ] = None,
+    environment: EnvironmentOption = "local",
     identity: IdentityOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -49,7 +50,7 @@ def call(
 
     if update and query:
         raise UsageError("Give --update or --query, not both.")
-    workspace = open_workspace(identity)
+    workspace = open_workspace(identity, environment)
     text = sys.stdin.read() if arguments == "-" else arguments
     # Bytes and a kind of call are all that it takes, so this reaches methods that Candid omits.
     needs_types = not (raw and (update or query))
@@ -59,9 +60,11 @@ def call(
     if checkpoint is not None:
         from cannery.project.checkpoints import Checkpoints
 
+        workspace.require_local("A checkpoint")
         net, target = Checkpoints(workspace).visit(checkpoint, canister)
     else:
-        if not control.find(workspace.network_dir):  # A slip is no reason to start it.
+        # A slip is no reason to start the network.
+        if not workspace.site.is_connected and not control.find(workspace.network_dir):
             known = needs_types and (interface or _deployed_interface(workspace, canister))
             _encode(text, method, known.method(method) if known else None, raw=raw)
         target, net = workspace.resolve(canister), workspace.net
@@ -101,7 +104,9 @@ def _deployed_interface(
     module = workspace.artifact(name).read_bytes()
     if sha256(module).hexdigest() != expected:
         return None
-    return candid.from_metadata(_native.read_metadata(module).get, with_init=False)
+    embedded = candid.from_metadata(_native.read_metadata(module).get, with_init=False)
+    beside = workspace.artifact(name).with_suffix(".did")
+    return embedded or (candid.load(beside) if beside.is_file() else None)
 
 
 def _no_candid(net: "Client", name: str, canister: "Principal") -> UsageError:

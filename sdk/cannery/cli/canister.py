@@ -8,12 +8,14 @@ import typer
 from cannery.cli import snapshot
 from cannery.cli.options import (
     CanisterArgument,
+    EnvironmentOption,
     IdentityOption,
     YesOption,
     command_group,
     open_workspace,
+    parse_cycles,
 )
-from cannery.cli.output import JsonOption, confirm, report, table
+from cannery.cli.output import JsonOption, confirm, report, setting_text, table
 from cannery.errors import UsageError, suggest
 
 if TYPE_CHECKING:
@@ -22,16 +24,21 @@ if TYPE_CHECKING:
 app = command_group("Inspect and manage deployed canisters.")
 app.add_typer(snapshot.app, name="snapshot")
 
+NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="A canister's name.")]
+
 
 @app.command("list")
-def list_canisters(identity: IdentityOption = None, as_json: JsonOption = False) -> None:
+def list_canisters(
+    environment: EnvironmentOption = "local",
+    identity: IdentityOption = None,
+    as_json: JsonOption = False,
+) -> None:
     """List the project's canisters."""
     from cannery.network.reject import Reject
     from cannery.project.lifecycle import status_of
-    from cannery.project.manifest import load_project
 
-    workspace = open_workspace(identity)
-    declared = load_project(workspace.root).canisters
+    workspace = open_workspace(identity, environment)
+    declared = workspace.project.canisters
     records = workspace.ids.read() if workspace.remembered() else {}
     found = []
     for name in dict.fromkeys([*declared, *records]):
@@ -43,25 +50,30 @@ def list_canisters(identity: IdentityOption = None, as_json: JsonOption = False)
         except Reject:  # such as that of a canister with other controllers
             entry |= {"id": records[name].id, "status": "unknown"}
         found.append(entry)
-    rows = [["NAME", "ID", "STATUS", "CYCLES"], *(list(map(_text, it.values())) for it in found)]
+    rows = [
+        ["NAME", "ID", "STATUS", "CYCLES"],
+        *(list(map(setting_text, it.values())) for it in found),
+    ]
     report({"canisters": found}, table(rows), as_json=as_json)
 
 
 @app.command()
 def status(
-    canister: CanisterArgument, identity: IdentityOption = None, as_json: JsonOption = False
+    canister: CanisterArgument,
+    environment: EnvironmentOption = "local",
+    identity: IdentityOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Show a canister's state, balance, memory and settings."""
-    workspace = open_workspace(identity)
+    workspace = open_workspace(identity, environment)
     target = workspace.resolve(canister)
     found = workspace.net.management.canister_status({"canister_id": target})
-    place = workspace.net._host_of(target)
+    place = None if workspace.site.is_connected else workspace.net._host_of(target)
     found = {"id": target, "subnet": place, **found, "status": _word(found["status"])}
     keys = ["id", "subnet", "status", "module_hash", "cycles", "reserved_cycles"]
     keys += ["idle_cycles_burned_per_day", "memory_size", "version"]
     shown = {key: found[key] for key in keys} | dict(sorted(found["settings"].items()))
-    subnets = workspace.net.subnets
-    if place is not None and len(subnets) > 1:
+    if place is not None and len(subnets := workspace.net.subnets) > 1:
         shown["subnet"] = subnets[place].name or place
     else:
         del shown["subnet"]
@@ -72,12 +84,14 @@ def status(
 def migrate(
     canister: CanisterArgument,
     subnet: Annotated[str, typer.Argument(metavar="SUBNET", help="Its name, or its place from 0.")],
+    environment: EnvironmentOption = "local",
     as_json: JsonOption = False,
 ) -> None:
     """Move a canister to another subnet, with its id, state, cycles and open calls."""
     from cannery.project.subnets import find_subnet, labels
 
-    workspace = open_workspace()
+    workspace = open_workspace(None, environment)
+    workspace.require_local("Moving a canister")
     target, net = workspace.resolve(canister), workspace.net
     names = [it.name for it in net.subnets]
     source, place = net._host_of(target), find_subnet(subnet, names)
@@ -92,24 +106,30 @@ def migrate(
 
 @app.command()
 def start(
-    canister: CanisterArgument, identity: IdentityOption = None, as_json: JsonOption = False
+    canister: CanisterArgument,
+    environment: EnvironmentOption = "local",
+    identity: IdentityOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Let a stopped canister take calls again."""
     from cannery.project import lifecycle
 
-    workspace = open_workspace(identity)
+    workspace = open_workspace(identity, environment)
     lifecycle.start(workspace, target := workspace.resolve(canister))
     report({"id": target, "status": "running"}, f"Started {canister}.", as_json=as_json)
 
 
 @app.command()
 def stop(
-    canister: CanisterArgument, identity: IdentityOption = None, as_json: JsonOption = False
+    canister: CanisterArgument,
+    environment: EnvironmentOption = "local",
+    identity: IdentityOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Stop a canister, once its open calls are answered."""
     from cannery.project import lifecycle
 
-    workspace = open_workspace(identity)
+    workspace = open_workspace(identity, environment)
     lifecycle.stop(workspace, target := workspace.resolve(canister))
     workspace.ids.amend(target, paused=False)
     report({"id": target, "status": "stopped"}, f"Stopped {canister}.", as_json=as_json)
@@ -119,15 +139,20 @@ def stop(
 def delete(
     canister: CanisterArgument,
     yes: YesOption = False,
+    environment: EnvironmentOption = "local",
     identity: IdentityOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Stop a canister and delete it, with its data, snapshots and cycles."""
     from cannery.project import lifecycle
 
-    workspace = open_workspace(identity)
+    workspace = open_workspace(identity, environment)
     target = workspace.resolve(canister)
-    confirm(f"Deleting {canister} wipes its data, snapshots and cycles.", yes=yes)
+    consequence = f"Deleting {canister} wipes its data, snapshots and cycles."
+    if workspace.site.is_connected:
+        left = workspace.net.balance(target)
+        consequence += f" On {workspace.site.url} it has {left:,} cycles, which are not refunded."
+    confirm(consequence, yes=yes)
     name = workspace.ids.name_of(target)
     if not name or lifecycle.status_of(workspace, target):  # or only its record is left
         lifecycle.stop(workspace, target)
@@ -141,26 +166,74 @@ def delete(
 def top_up(
     canister: CanisterArgument,
     amount: Annotated[str, typer.Argument(metavar="CYCLES", help="Such as 5000000 or 1.5t.")],
+    yes: YesOption = False,
+    environment: EnvironmentOption = "local",
     identity: IdentityOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Add cycles to a canister. On the local network they are free."""
-    from pydantic import TypeAdapter, ValidationError
+    """Add cycles to a canister. On a connected network they come from the cycles ledger."""
+    from cannery.project.ledger import Ledger
 
-    from cannery.project.fields import Cycles
-
-    try:
-        cycles = TypeAdapter(Cycles).validate_python(amount)
-    except ValidationError:
-        raise UsageError(
-            f"{amount!r} is not an amount of cycles. Give a whole number below 2**128, bare or "
-            "in one of: k, m, b, t."
-        ) from None
-    workspace = open_workspace(identity)
-    target = workspace.resolve(canister)
-    workspace.net.management.provisional_top_up_canister({"canister_id": target, "amount": cycles})
+    cycles = parse_cycles(amount)
+    workspace = open_workspace(identity, environment)
+    target, net = workspace.resolve(canister), workspace.net
+    if workspace.site.is_connected:
+        ledger = Ledger(net, payer := workspace.identity.principal)
+        balance, due = ledger.balance(), cycles + ledger.fee()
+        confirm(f"This takes {due:,} of the {balance:,} cycles that {payer} has.", yes=yes)
+        ledger.top_up(target, cycles)
+    else:
+        net.management.provisional_top_up_canister({"canister_id": target, "amount": cycles})
     text = f"Added {cycles:,} cycles to {canister}."
     report({"id": target, "added": cycles}, text, as_json=as_json)
+
+
+@app.command()
+def link(
+    name: NameArgument,
+    canister: Annotated[str, typer.Argument(metavar="ID", help="A canister that exists.")],
+    environment: EnvironmentOption = "local",
+    as_json: JsonOption = False,
+) -> None:
+    """Make one of the project's names stand for a canister that was created in another way."""
+    from cannery.project.ids import Record
+    from cannery_emulator.values import Principal
+
+    workspace, target = open_workspace("anonymous", environment), Principal(canister)
+    workspace.project.canister(name)
+    if (record := workspace.ids.read().get(name)) and record.id != target:
+        unlink = f"cannery canister unlink {name}{workspace.site.flag}"
+        raise UsageError(f"{name} is {record.id} already. `{unlink}` forgets that.")
+    if (other := workspace.ids.name_of(target)) not in (None, name):
+        raise UsageError(f"{target} is {other} already.")
+    if not workspace.net._exists(target):
+        raise UsageError(f"There is no canister {target} on {workspace.net.url}.")
+    workspace.ids.write(name, record or Record(target))
+    report({"name": name, "id": target}, f"{name} is {target}.", as_json=as_json)
+
+
+@app.command()
+def unlink(
+    name: NameArgument,
+    yes: YesOption = False,
+    environment: EnvironmentOption = "local",
+    as_json: JsonOption = False,
+) -> None:
+    """Forget which canister a name stands for. The canister is left as it is."""
+    from cannery.project.ids import ConnectedIds
+
+    workspace = open_workspace("anonymous", environment)
+    record = workspace.remembered().get(name)
+    if not record and not (
+        workspace.site.is_connected
+        and isinstance(workspace.ids, ConnectedIds)
+        and workspace.ids.payment(name)
+    ):
+        raise UsageError(f"{name!r} stands for no canister in {environment}.")
+    what = f"that {name} is {record.id}" if record else f"the payment for {name}"
+    confirm(f"This forgets {what}, and the next deploy creates a new canister.", yes=yes)
+    workspace.ids.write(name, None)
+    report({"name": name, "id": record.id if record else None}, f"Forgot {what}.", as_json=as_json)
 
 
 @app.command()
@@ -173,6 +246,7 @@ def settings(
         ),
     ] = None,
     yes: YesOption = False,
+    environment: EnvironmentOption = "local",
     identity: IdentityOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -180,7 +254,7 @@ def settings(
     from cannery.project.configure import to_candid
 
     parsed = _parse_settings(assignments or [])
-    workspace = open_workspace(identity)
+    workspace = open_workspace(identity, environment)
     target = {"canister_id": workspace.resolve(canister)}
     wanted = to_candid(parsed, workspace.resolve)
     management = workspace.net.management
@@ -227,23 +301,4 @@ def _word(variant: dict[str, None]) -> str:
 
 
 def _rows(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    return ((name, _text(value)) for name, value in fields.items())
-
-
-def _text(value: object) -> str:
-    match value:
-        case None | []:
-            return "-"
-        case int():
-            return f"{value:,}"
-        case bytes():
-            return value.hex()
-        case list():
-            return ", ".join(map(_text, value))
-        case {"name": name, "value": text}:
-            return f"{name}={text}"
-        case {"allowed_viewers": viewers}:
-            return f"controllers and {_text(viewers)}"
-        case dict():
-            return _word(value)
-    return str(value)
+    return ((name, setting_text(value)) for name, value in fields.items())

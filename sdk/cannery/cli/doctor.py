@@ -1,6 +1,7 @@
 """`cannery doctor`. Each check is a function in `_CHECKS`; none installs or starts anything."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -68,15 +69,29 @@ def _cache() -> Finding:
 
 
 def _project() -> Finding:
-    from cannery.project.manifest import load_project
-    from cannery.project.root import MANIFEST, find_root
+    from cannery.build.canister import check_buildable
+    from cannery.project.ids import ConnectedIds
+    from cannery.project.manifest import environments, load_project, load_wishes
+    from cannery.project.root import find_root, manifest_of
 
     try:
         root = find_root()
     except ProjectError as error:
         return "warning", str(error)
-    canisters = ", ".join(load_project(root).canisters) or "no canisters"
-    return "ok", f"{root / MANIFEST} ({canisters})"
+    load_wishes(root)
+    projects = [load_project(root, it) for it in environments(root)]
+    for project in projects:
+        if project.site.is_connected:
+            ConnectedIds(root, project.site.environment).read()
+    try:
+        for project in projects:
+            for canister in project.canisters.values():
+                project.check_deployable(canister)
+                check_buildable(canister)
+    except ProjectError as refusal:  # the other canisters and environments still work
+        return "warning", str(refusal)
+    canisters = ", ".join(projects[0].canisters) or "no canisters"
+    return "ok", f"{manifest_of(root)} ({canisters})"
 
 
 def _network() -> Finding:
@@ -84,15 +99,17 @@ def _network() -> Finding:
     from cannery_emulator import control
 
     try:
-        folder = Workspace().network_dir
+        workspace = Workspace()
     except ProjectError:
         return "warning", "A network belongs to a project, and there is none here."
-    status = control.status(folder)
+    status = control.status(folder := workspace.network_dir)
     if status["state"] == "running":
         return "ok", f"It is running at {status['url']}."
     if status["state"] != "stopped":
         return "warning", f"It is {status['state']}. Its supervisor is process {status['pid']}."
     port = control.last_port(folder)
+    with suppress(ProjectError):  # the check of the project tells of it
+        port = workspace.wishes.port_for(folder)
     try:
         control.bind(port).close()
     except CanneryError as error:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cannery.cli.options import CanisterArgument, IdentityOption, open_workspace
+from cannery.cli.options import CanisterArgument, EnvironmentOption, IdentityOption, open_workspace
 from cannery.cli.output import JsonOption, note, report, timestamp
 
 if TYPE_CHECKING:
@@ -19,11 +19,12 @@ def logs(
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Go on printing new records until Ctrl-C.")
     ] = False,
+    environment: EnvironmentOption = "local",
     identity: IdentityOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show what a canister has printed, and its traps."""
-    workspace = open_workspace(identity)
+    workspace = open_workspace(identity, environment)
     target = workspace.resolve(canister)
     records = workspace.net.logs(target)
     if not follow:

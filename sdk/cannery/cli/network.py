@@ -15,7 +15,7 @@ def start(
     port: Annotated[
         int | None,
         typer.Option(
-            min=0, max=65535, help="The default is the last one, at first 8000. 0 is any free one."
+            min=0, max=65535, help="The default is the project's, the last one or 8000. 0 is any."
         ),
     ] = None,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Run in the background.")] = False,
@@ -56,7 +56,7 @@ def start(
         announce(running)
         return
 
-    port = control.last_port(folder) if port is None else port
+    port = wishes.port_for(folder) if port is None else port
     if detach:
         announce(control.start(folder, port, wishes.plan()))
         workspace.review()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cannery.cli.output import note
+from cannery.errors import UsageError
 
 if TYPE_CHECKING:
     from cannery.project.workspace import Workspace
@@ -16,6 +17,9 @@ IdentityOption = Annotated[
     str | None,
     typer.Option("--identity", metavar="NAME", help="Who calls. The default is the one in use."),
 ]
+EnvironmentOption = Annotated[
+    str, typer.Option("--environment", "-e", metavar="ENV", help="Which environment, such as ic.")
+]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
@@ -23,7 +27,21 @@ def command_group(summary: str) -> typer.Typer:
     return typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None)
 
 
-def open_workspace(identity: str | None = None) -> "Workspace":
+def open_workspace(identity: str | None = None, environment: str = "local") -> "Workspace":
     from cannery.project.workspace import Workspace
 
-    return Workspace(identity, note)
+    return Workspace(identity, note, environment)
+
+
+def parse_cycles(amount: str) -> int:
+    from pydantic import TypeAdapter, ValidationError
+
+    from cannery.project.fields import Cycles
+
+    try:
+        return TypeAdapter(Cycles).validate_python(amount)
+    except ValidationError:
+        raise UsageError(
+            f"{amount!r} is not an amount of cycles. Give a whole number below 2**128, bare or "
+            "in one of: k, m, b, t."
+        ) from None

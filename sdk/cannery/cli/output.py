@@ -60,6 +60,25 @@ def timestamp(time_ns: int) -> str:
     return f"{moment:%Y-%m-%dT%H:%M:%S}.{time_ns // 10**6 % 1000:03}Z"
 
 
+def setting_text(value: object) -> str:
+    match value:
+        case None | []:
+            return "-"
+        case int():
+            return f"{value:,}"
+        case bytes():
+            return value.hex()
+        case list():
+            return ", ".join(map(setting_text, value))
+        case {"name": name, "value": text}:
+            return f"{name}={text}"
+        case {"allowed_viewers": viewers}:
+            return f"controllers and {setting_text(viewers)}"
+        case dict():
+            return str(next(iter(value)))
+    return str(value)
+
+
 def confirm(consequence: str, *, yes: bool) -> None:
     """Returns only if the user agrees, at the terminal or beforehand with `--yes`."""
     if yes:

@@ -6,6 +6,7 @@ import typer
 
 from cannery.cli.options import (
     CanisterArgument,
+    EnvironmentOption,
     IdentityOption,
     YesOption,
     command_group,
@@ -30,13 +31,14 @@ def take(
         str | None, typer.Option(metavar="SNAPSHOT", help="Delete this one to make room.")
     ] = None,
     yes: YesOption = False,
+    environment: EnvironmentOption = "local",
     identity: IdentityOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Take a snapshot, and print its id. The canister is stopped meanwhile."""
     from cannery.project.lifecycle import paused
 
-    workspace = open_workspace(identity)
+    workspace = open_workspace(identity, environment)
     target = workspace.resolve(canister)
     replaced = None if replace is None else _find(workspace, target, replace)
     if replaced:
@@ -49,10 +51,13 @@ def take(
 
 @app.command("list")
 def list_snapshots(
-    canister: CanisterArgument, identity: IdentityOption = None, as_json: JsonOption = False
+    canister: CanisterArgument,
+    environment: EnvironmentOption = "local",
+    identity: IdentityOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """List a canister's snapshots."""
-    workspace = open_workspace(identity)
+    workspace = open_workspace(identity, environment)
     found = _snapshots(workspace, workspace.resolve(canister))
     rows = (
         (it["id"].hex(), timestamp(it["taken_at_timestamp"]), f"{it['total_size']:,} bytes")
@@ -66,13 +71,14 @@ def load(
     canister: CanisterArgument,
     snapshot: SnapshotArgument,
     yes: YesOption = False,
+    environment: EnvironmentOption = "local",
     identity: IdentityOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Put a canister back as it was. It is stopped meanwhile."""
     from cannery.project.lifecycle import paused
 
-    workspace = open_workspace(identity)
+    workspace = open_workspace(identity, environment)
     target = workspace.resolve(canister)
     request = {"canister_id": target, "snapshot_id": _find(workspace, target, snapshot)}
     confirm(f"Loading a snapshot wipes the data that {canister} has now.", yes=yes)
@@ -87,11 +93,12 @@ def delete(
     canister: CanisterArgument,
     snapshot: SnapshotArgument,
     yes: YesOption = False,
+    environment: EnvironmentOption = "local",
     identity: IdentityOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Delete a snapshot."""
-    workspace = open_workspace(identity)
+    workspace = open_workspace(identity, environment)
     target = workspace.resolve(canister)
     request = {"canister_id": target, "snapshot_id": _find(workspace, target, snapshot)}
     confirm(f"Deleting snapshot {snapshot} wipes it.", yes=yes)

@@ -1,5 +1,7 @@
 """Getting a module into a canister, through the management canister as on mainnet."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
@@ -70,22 +72,62 @@ def install(
     client: "Client", canister: Principal, module: "Module", arg: bytes, mode: str | dict[str, Any]
 ) -> Call:
     """`mode` is `"install"`, `"reinstall"` or an `upgrade_mode`."""
-    management, wasm = client.management, module.wasm
+    with staged(client, canister, module, arg) as install_as:
+        return install_as(mode)
+
+
+@contextmanager
+def staged(
+    client: "Client",
+    canister: Principal,
+    module: "Module",
+    arg: bytes,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Iterator[Callable[[str | dict[str, Any]], Call]]:
+    """Uploads a module that is too large for one message, and gives the function that installs it.
+
+    After an interruption the chunks stay, and the next attempt sends only those that are missing.
+    """
+    wasm = module.wasm
     request: dict[str, Any]
     if len(wasm) + len(arg) <= _MAX_DIRECT_BYTES:
-        request = {"mode": mode, "canister_id": canister, "wasm_module": wasm, "arg": arg}
-        return _wait_out_debt(client, "install_code", request)
+        request = {"canister_id": canister, "wasm_module": wasm, "arg": arg}
+        yield lambda mode: _wait_out_debt(client, "install_code", request | {"mode": mode})
+        return
 
-    # The store's own limit would otherwise be met by chunks left from an interrupted install.
-    management.clear_chunk_store({"canister_id": canister})
+    management, target, chunks = client.management, {"canister_id": canister}, _chunks(wasm)
+    stored = {it["hash"] for it in management.stored_chunks(target)}
+    if not stored <= {digest for digest, _ in chunks}:  # others would count against the limit
+        management.clear_chunk_store(target)
+        stored.clear()
     try:
-        chunks = (wasm[start : start + _CHUNK_BYTES] for start in range(0, len(wasm), _CHUNK_BYTES))
-        hashes = [management.upload_chunk({"canister_id": canister, "chunk": it}) for it in chunks]
-        request = {"mode": mode, "target_canister": canister, "arg": arg}
-        request |= {"chunk_hashes_list": hashes, "wasm_module_hash": sha256(wasm).digest()}
-        return _wait_out_debt(client, "install_chunked_code", request)
-    finally:
-        management.clear_chunk_store({"canister_id": canister})
+        for done, (digest, chunk) in enumerate(chunks, start=1):
+            if digest not in stored:
+                stored.add(management.upload_chunk({**target, "chunk": chunk})["hash"])
+            progress(done, len(chunks))
+        request = {
+            "target_canister": canister,
+            "arg": arg,
+            "wasm_module_hash": sha256(wasm).digest(),
+        }
+        request["chunk_hashes_list"] = [{"hash": digest} for digest, _ in chunks]
+        yield lambda mode: _wait_out_debt(client, "install_chunked_code", request | {"mode": mode})
+    except Reject:
+        management.clear_chunk_store(target)
+        raise
+    management.clear_chunk_store(target)
+
+
+def clear_leftovers(client: "Client", canister: Principal, module: "Module") -> None:
+    """Stops the rent for the chunks of an installed module, if the store holds just those."""
+    stored = {it["hash"] for it in client.management.stored_chunks({"canister_id": canister})}
+    if stored == {digest for digest, _ in _chunks(module.wasm)}:
+        client.management.clear_chunk_store({"canister_id": canister})
+
+
+def _chunks(wasm: bytes) -> list[tuple[bytes, bytes]]:
+    chunks = (wasm[start : start + _CHUNK_BYTES] for start in range(0, len(wasm), _CHUNK_BYTES))
+    return [(sha256(it).digest(), it) for it in chunks]
 
 
 def _wait_out_debt(client: "Client", method: str, request: dict[str, Any]) -> Call:

@@ -39,11 +39,14 @@ class Module:
 
 
 def load(source: ModuleSource, did: candid.CandidSource | None = None) -> Module:
-    wasm = _read(source)
+    built = _build(source) if isinstance(source, str) and _is_name(source) else None
+    wasm = _read(built or source)
     if problem := _native.check_module(wasm, code_cache_dir()):
         raise Reject(RejectCode.CANISTER_ERROR, "IC0505", problem)
     metadata = _native.read_metadata(wasm)
     interface = candid.load(did) if did is not None else candid.from_metadata(metadata.get)
+    if built and not interface and built.with_suffix(".did").is_file():  # as under `dfx`
+        interface = candid.load(built.with_suffix(".did"))
     return Module(wasm, interface, "enhanced-orthogonal-persistence" in metadata)
 
 
@@ -53,8 +56,6 @@ def _read(source: ModuleSource) -> bytes:
     if not isinstance(source, str | PathLike):
         raise UsageError(f"A module is a path, a canister's name or bytes, not {type(source)}.")
     path = Path(source)
-    if isinstance(source, str) and path.name == source and path.suffix not in _SUFFIXES:
-        path = _build(source)
     if path.suffix == ".py":
         from cannery.compiler import compile_canister
 
@@ -68,6 +69,12 @@ def _read(source: ModuleSource) -> bytes:
     if not wasm.startswith(_MAGIC):
         raise UsageError(f"{shown(path)} is not a Wasm module, gzipped or plain.")
     return wasm
+
+
+def _is_name(source: str) -> bool:
+    """That of a dependency's canister is its project's path, a colon and its own name."""
+    own = source.rpartition(":")[2]
+    return Path(own).name == own and Path(own).suffix not in _SUFFIXES
 
 
 def _build(name: str) -> Path:

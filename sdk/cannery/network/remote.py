@@ -6,7 +6,7 @@ from contextlib import suppress
 from ipaddress import ip_address
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from cannery.candid import Interface
@@ -45,7 +45,7 @@ class Connection(Client):
         self,
         url: str,
         identity: Identity,
-        root_key: bytes | None = None,
+        root_key: bytes | Literal["mainnet", "fetch"] | None = None,
         state_dir: str | PathLike[str] | None = None,
     ) -> None:
         super().__init__(self._check_caller(identity))
@@ -54,10 +54,13 @@ class Connection(Client):
             check_path(state_dir, "`state_dir`")
         self._state_dir = None if state_dir is None else Path(state_dir).absolute()
         is_loopback = _is_loopback(_host_of(url))
-        if not isinstance(root_key, bytes | None):
+        if root_key is None:
+            root_key = "fetch" if is_loopback else "mainnet"
+        if not isinstance(root_key, bytes) and root_key not in ("mainnet", "fetch"):
             raise UsageError(f"`root_key` is bytes in DER, not {describe(root_key)}.")
-        self._agent = _native.Agent(url, is_loopback, root_key)
-        if is_loopback and root_key is None:
+        pinned = root_key if isinstance(root_key, bytes) else None
+        self._agent = _native.Agent(url, is_loopback, pinned)
+        if root_key == "fetch":
             self._agent.fetch_root_key()
 
     def close(self) -> None:
@@ -83,6 +86,9 @@ class Connection(Client):
         subnets = self._describe_subnets()
         name = str(principal_of(canister))
         return [Principal(it) for subnet in subnets for it in subnet["stopping"].get(name, ())]
+
+    def _subnet_id_of(self, canister: Principal) -> Principal | None:
+        return None if (place := self._host_of(canister)) is None else self.subnets[place].id
 
     def _describe_subnets(self) -> list[dict[str, Any]]:
         body = self._agent.get("/_/status")
@@ -150,9 +156,9 @@ class Connection(Client):
         return interface
 
     def _exists(self, canister: Principal) -> bool:
-        return self._host_of(canister) is not None and bool(
-            self._agent.read_canister(self._key(), bytes(canister), ["controllers"])
-        )
+        if self._facts and self._host_of(canister) is None:
+            return False
+        return bool(self._agent.read_canister(self._key(), bytes(canister), ["controllers"]))
 
     def _pass_a_round(self) -> None:
         time.sleep(1)

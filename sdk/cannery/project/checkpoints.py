@@ -1,18 +1,23 @@
 """A project's checkpoints. The names of its canisters go into each, and come back with it."""
 
 import json
+import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from cannery.errors import UsageError, suggest
 from cannery.network.checkpoint import Checkpoint, read_notes, write_notes
 from cannery.network.local import Network
 from cannery.project.ids import Ids, Record
+from cannery.project.root import ENVIRONMENT_NAME, LOCAL
 from cannery.project.workspace import Workspace
 from cannery_emulator import control
 from cannery_emulator.folder import Folder
 from cannery_emulator.values import Principal
+
+T = TypeVar("T")
 
 
 class Checkpoints:
@@ -45,8 +50,9 @@ class Checkpoints:
         checkpoint = Checkpoint.load(self.path(name))
         net = Network(checkpoint=checkpoint)
         net._default_caller = self._workspace.identity
-        ids = Ids(self._workspace.root, str(net.subnets[0].id))
-        names = checkpoint.names or {key: it.id for key, it in ids.read().items()}
+        environment = self._workspace.environment
+        ids = Ids(self._workspace.root, str(net.subnets[0].id), environment)
+        names = _of(environment, checkpoint.names) or {key: it.id for key, it in ids.read().items()}
         with suppress(UsageError):
             return net, names.get(canister) or Principal(canister)
         advice = suggest(canister, names)
@@ -64,13 +70,17 @@ class Checkpoints:
         if isinstance(target, int):
             self._require_network()
         report = self._folder.restore(target, self._notes())
-        ids = Ids(self._workspace.root, report["root_subnet"])
-        entries = read_notes(report["checkpoint"]["notes"]).items()
-        # One that `Network` saved has no names, so those stay that were given on its network.
-        records = {name: _record(it) for name, it in entries} or ids.read()
+        root, network = self._workspace.root, report["root_subnet"]
+        saved = {
+            name: _record(it) for name, it in read_notes(report["checkpoint"]["notes"]).items()
+        }
         # A name for a canister that is yet to be made would stand for whichever gets its id.
         existing = set(report["canisters"])
-        ids.replace({name: it for name, it in records.items() if str(it.id) in existing})
+        for environment in {*Ids(root, None).environments(), *(_split(it)[1] for it in saved)}:
+            ids = Ids(root, network, environment)
+            # One that `Network` saved has no names, so those stay that were given on its network.
+            records = _of(environment, saved) if saved else ids.read()
+            ids.replace({name: it for name, it in records.items() if str(it.id) in existing})
         return {**_without_notes(report["checkpoint"]), "replaced": report["replaced"]}
 
     def reset(self) -> dict[str, Any] | None:
@@ -79,7 +89,8 @@ class Checkpoints:
             return None
         plan = self._workspace.wishes.plan()
         replaced: dict[str, Any] = self._folder.reset(self._notes(), plan)
-        Ids(self._workspace.root, None).forget()
+        for environment in Ids(self._workspace.root, None).environments():
+            Ids(self._workspace.root, None, environment).replace({})
         return replaced
 
     def export(self, name: str | None, file: Path) -> dict[str, Any]:
@@ -109,11 +120,27 @@ class Checkpoints:
         return {"checkpoint": _without_notes(saved), "subnets": subnets}
 
     def _notes(self) -> str:
-        return write_notes({name: it.plain() for name, it in self._workspace.remembered().items()})
+        root = self._workspace.root
+        notes: dict[str, Any] = {}
+        for environment in Ids(root, None).environments():
+            suffix = "" if environment == LOCAL else f"@{environment}"
+            records = Ids(root, None, environment).read()
+            notes |= {name + suffix: it.plain() for name, it in records.items()}
+        return write_notes(notes if control.exists(self._workspace.network_dir) else {})
 
     def _require_network(self) -> None:
         if not control.exists(self._workspace.network_dir):
             raise UsageError("There is no network yet. `cannery deploy` starts one.")
+
+
+def _split(name: str) -> tuple[str, str]:
+    """A canister of an environment other than `local` is `name@environment` in a checkpoint."""
+    found = re.fullmatch(f"(.+)@({ENVIRONMENT_NAME})", name)
+    return (found[1], found[2]) if found else (name, LOCAL)
+
+
+def _of(environment: str, named: Mapping[str, T]) -> dict[str, T]:
+    return {_split(name)[0]: it for name, it in named.items() if _split(name)[1] == environment}
 
 
 def _record(entry: dict[str, Any]) -> Record:

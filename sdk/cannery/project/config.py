@@ -125,6 +125,8 @@ class Placement(NamedTuple):
     """A name or a place, as the command line takes it."""
     id: Principal | None
     place: Place
+    fallback: Principal | None = None
+    """An id to take if there is no `id`, and it is free."""
 
 
 class Config:
@@ -166,7 +168,7 @@ class Config:
         for name, entry in self._file.canisters.items():
             place = self._top.at("canisters", name)
             if name not in canisters:
-                raise place.error(f"icp.yaml has no such canister. {suggest(name, canisters)}")
+                raise place.error(f"The project has no such canister. {suggest(name, canisters)}")
             subnet = None if entry.subnet is None else str(entry.subnet)
             try:
                 if subnet is not None:

@@ -1,30 +1,36 @@
-"""Brings the local network's canisters in line with the project."""
+"""Brings an environment's canisters in line with the project."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from hashlib import sha256
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from cannery.errors import CanneryError, UsageError
+from cannery.errors import CanneryError
 from cannery.network import install
 from cannery.network.reject import Reject
-from cannery.project import configure, lifecycle, placement
-from cannery.project.ids import Record
-from cannery.project.manifest import Project
-from cannery.project.release import Release
+from cannery.project import hooks, lifecycle, placement
+from cannery.project.configure import Configurer
+from cannery.project.ids import ConnectedIds, Record
+from cannery.project.ledger import Ledger
+from cannery.project.model import Project
+from cannery.project.plan import Action, Mode, Plan, Step, decide, deploying, make_plan
+from cannery.project.release import Release, with_final_ids
 from cannery.project.root import state_dir
 from cannery.project.workspace import Workspace
 from cannery_emulator import control
 from cannery_emulator.values import Principal
 
-Mode = Literal["auto", "install", "upgrade", "reinstall"]
-Action = Literal["installed", "upgraded", "reinstalled", "unchanged"]
 
-# As under `icp`, a canister finds the project's others in its environment variables.
-_BINDING = "PUBLIC_CANISTER_ID:"
-_MAX_VARIABLES = 32
+class Options(NamedTuple):
+    cycles: int | None = None
+    """What each new canister is created with."""
+    subnet: Principal | None = None
+    """Where they are created, on a connected network."""
+    sync: bool = True
+    approve: Callable[[Plan], bool] = lambda plan: plan.bill is None
+    """Whether to go ahead. Nothing has changed when it is asked."""
 
 
 class Outcome(NamedTuple):
@@ -36,42 +42,46 @@ class Outcome(NamedTuple):
 
 
 def deploy(
-    workspace: Workspace, project: Project, releases: list[Release], mode: Mode
+    workspace: Workspace,
+    project: Project,
+    releases: list[Release],
+    mode: Mode,
+    options: Options | None = None,
 ) -> Iterator[Outcome]:
     """Decides about every canister before it touches one. The first failure ends it."""
-    remembered = workspace.remembered()
+    options, remembered = options or Options(), workspace.remembered()
     for release in releases:  # spares starting a network for a deploy that cannot succeed
         if release.name not in remembered:
-            _decide(release, None, None, mode)
+            decide(release, None, None, mode)
 
+    cycles = placement.default_cycles(workspace.site) if options.cycles is None else options.cycles
     with _one_at_a_time(workspace):
-        named = (
-            it for each in releases for it in configure.named_principals(each.canister.settings)
+        if not workspace.site.is_connected:
+            _compare_network(workspace)
+        plan = make_plan(workspace, project, releases, mode, cycles)
+        placement.check(
+            workspace, project, plan.create, {it.release.name: it.id for it in plan.steps if it.id}
         )
-        needed = [it.name for it in releases] + [it for it in named if it in project.canisters]
-        records = workspace.ids.read()
-        _compare_network(workspace)
-        statuses = {name: _status(workspace, name, records.get(name)) for name in needed}
-        actions = [
-            _decide(it, records.get(it.name), (statuses[it.name] or {}).get("module_hash"), mode)
-            for it in releases
-        ]
-        for name, status in statuses.items():
-            if (wanted := project.placements.get(name)) and status:
-                placement.note_stray(workspace, name, records[name].id, wanted)
-            elif wanted:
-                placement.check_free(workspace, wanted)
-        for name in (name for name, status in statuses.items() if status is None):
-            with _deploying(name):
-                created = placement.create(workspace, project.placements.get(name))
-            workspace.ids.write(name, Record(created))
-        for release, action in zip(releases, actions, strict=True):
-            with _deploying(release.name):
-                outcome = _apply(workspace, project, release, action)
+        if not options.approve(plan):
+            return
+        _restart(workspace, plan)
+        for name in plan.create:
+            with deploying(name):
+                _create(workspace, project, name, cycles, options.subnet)
+        ids = {name: it.id for name, it in workspace.ids.read().items()}
+        final = with_final_ids(project, releases, ids, workspace.note)
+        for step, release in zip(plan.steps, final, strict=True):
+            with deploying(release.name):
+                outcome = _apply(workspace, project, step._replace(release=release), ids)
             yield outcome
+            if options.sync and outcome.action != "unchanged":
+                hooks.after_install(project, release.canister, ids)
+    for release in releases if options.sync else ():
+        hooks.sync(project, release.canister, ids)
 
 
 def _compare_network(workspace: Workspace) -> None:
+    _ = workspace.net
     workspace.compare(status := control.status(workspace.network_dir))
     if difference := workspace.wishes.needs_restart(status):
         workspace.note(f"{difference} After `cannery stop` it starts as cannery.toml says.")
@@ -91,92 +101,76 @@ def _one_at_a_time(workspace: Workspace) -> Iterator[None]:
         lock.release()
 
 
-@contextmanager
-def _deploying(name: str) -> Iterator[None]:
-    try:
-        yield
-    except Reject as reject:
-        raise CanneryError(f"Cannot deploy {name}. {reject}") from None
+def _restart(workspace: Workspace, plan: Plan) -> None:
+    """First of all, so that no later failure keeps them stopped."""
+    for name, canister in plan.restart.items():
+        with deploying(name):
+            if lifecycle.status_of(workspace, canister):
+                workspace.note(f"Starting {name}, which an interrupted command left stopped.")
+                lifecycle.start(workspace, canister)
 
 
-def _status(workspace: Workspace, name: str, record: Record | None) -> dict[str, Any] | None:
-    with _deploying(name):
-        return lifecycle.status_of(workspace, record.id) if record else None
+def _create(
+    workspace: Workspace, project: Project, name: str, cycles: int, subnet: Principal | None
+) -> None:
+    ids = workspace.ids
+    if not isinstance(ids, ConnectedIds):
+        ids.write(name, Record(placement.create(workspace, project.placements.get(name), cycles)))
+        return
+    ledger = Ledger(workspace.net, workspace.identity.principal)
+    subnet = subnet or placement.beside_the_others(workspace)
+    created = ledger.create(ids, name, cycles, subnet, workspace.site.flag)
+    workspace.note(f"Created {name} ({created}).")
 
 
-def _decide(release: Release, record: Record | None, installed: bytes | None, mode: Mode) -> Action:
-    action: Action
-    if installed is None:
-        if mode == "upgrade":
-            raise UsageError(f"{release.name} has no module to upgrade. Leave out --mode.")
-        action = "installed"
-    elif mode == "install":
-        raise UsageError(f"{release.name} has a module already. Leave out --mode to upgrade it.")
-    elif mode == "reinstall":
-        action = "reinstalled"
-    else:
-        given = release.given_argument
-        same_argument = given is None or (record and record.argument == sha256(given).hexdigest())
-        if mode == "auto" and installed == release.module_hash and same_argument:
-            return "unchanged"
-        action = "upgraded"
-    release.argument()
-    return action
+def _apply(
+    workspace: Workspace, project: Project, step: Step, ids: dict[str, Principal]
+) -> Outcome:
+    net, release = workspace.net, step.release
+    target = {"canister_id": (canister := ids[release.name])}
 
-
-def _apply(workspace: Workspace, project: Project, release: Release, action: Action) -> Outcome:
-    net, name = workspace.net, release.name
-    record = workspace.ids.read()[name]
-    canister = record.id
-
+    status = net.management.canister_status(target)
+    if step.status and status["module_hash"] != step.status["module_hash"]:
+        raise CanneryError(
+            f"The module of {release.name} has changed since the plan was made. Deploy again."
+        )
     # Settings go first, because init and upgrade hooks run under them.
-    current = net.management.canister_status({"canister_id": canister})["settings"]
-    ids = {name: it.id for name, it in workspace.ids.read().items()}
-    changes = configure.changes(wanted_settings(workspace, project, release, current, ids), current)
-    if changes:
-        net.management.update_settings({"canister_id": canister, "settings": changes})
+    configurer = Configurer(project, ids, workspace.identity.principal, workspace.note)
+    if changes := configurer.changes(release.canister, status):
+        net.management.update_settings({**target, "settings": changes})
 
-    if action == "unchanged":
-        if record.paused:
-            workspace.note(f"Starting {name}, which an interrupted command left stopped.")
-            lifecycle.start(workspace, canister)
-        return Outcome(name, canister, action, sorted(changes))
-
-    module, argument = release.module, release.argument()
-    if action == "installed":
-        install.install(net, canister, module, argument, "install")
-    else:
-        mode = install.upgrade_mode(module) if action == "upgraded" else "reinstall"
-        with lifecycle.paused(workspace, canister):
-            install.install(net, canister, module, argument, mode)
-    workspace.ids.write(
-        name, Record(canister, release.module_hash.hex(), sha256(argument).hexdigest())
-    )
-    return Outcome(name, canister, action, sorted(changes))
+    if step.action != "unchanged":
+        hooks.before_install(project, release.canister, ids)
+        _install(workspace, canister, step, status)
+    elif status["memory_metrics"]["wasm_chunk_store_size"]:
+        install.clear_leftovers(net, canister, release.module)
+    return Outcome(release.name, canister, step.action, sorted(changes))
 
 
-def wanted_settings(
-    workspace: Workspace,
-    project: Project,
-    release: Release,
-    current: dict[str, Any],
-    known: dict[str, Principal],
-) -> dict[str, Any]:
-    ids = {name: it for name, it in known.items() if name in project.canisters}
+def _install(workspace: Workspace, canister: Principal, step: Step, status: dict[str, Any]) -> None:
+    release, ids = step.release, workspace.ids
+    module, argument = release.module, release.argument(is_upgrade=step.action == "upgraded")
+    before = ids.read()[release.name]
+    digest = sha256(release.given_upgrade_argument or argument).hexdigest()
+    after = {"module": release.module_hash.hex(), "argument": digest}
 
-    def resolve(name: str) -> Principal:
-        # Only in a rehearsal can a canister that the settings name be missing.
-        stand_in = Principal.named(name) if name in project.canisters else None
-        return ids.get(name) or stand_in or Principal(name)
+    def progress(done: int, total: int) -> None:
+        workspace.note(f"Uploading {release.name}: {done} of {total} chunks")
 
-    wanted = configure.to_candid(release.canister.settings, resolve)
-    if "controllers" in wanted:  # or this would be the last deploy
-        wanted["controllers"] = sorted({*wanted["controllers"], workspace.identity.principal})
-
-    kept = [it for it in current["environment_variables"] if not it["name"].startswith(_BINDING)]
-    own = {it["name"]: it["value"] for it in wanted.get("environment_variables", kept)}
-    variables = {f"{_BINDING}{name}": str(canister) for name, canister in ids.items()} | own
-    if len(variables) > _MAX_VARIABLES:
-        workspace.note(f"{release.name} has no room for the {_BINDING}* variables, and gets none.")
-        variables = own
-    return wanted | {"environment_variables": configure.variable_list(variables)}
+    # The upload comes before the stop, so that the canister is down for the install alone.
+    with install.staged(workspace.net, canister, module, argument, progress) as install_as:
+        # Written ahead where the module's hash will tell a retry whether the install took place.
+        if status["module_hash"] != release.module_hash:
+            ids.amend(canister, **after)
+        try:
+            if step.action == "installed":
+                install_as("install")
+            else:
+                with lifecycle.paused(workspace, canister):
+                    install_as(
+                        install.upgrade_mode(module) if step.action == "upgraded" else "reinstall"
+                    )
+        except Reject:
+            ids.amend(canister, module=before.module, argument=before.argument)
+            raise
+        ids.amend(canister, **after)

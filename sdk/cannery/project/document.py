@@ -1,21 +1,24 @@
 """A YAML file that remembers its lines, so that a complaint can name file, line and field."""
 
+import json
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import yaml
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
 from yaml.composer import Composer, ComposerError
 from yaml.reader import ReaderError
 
 from cannery.errors import ProjectError, suggest
 from cannery.project.files import read_text, shown
 
-Model = TypeVar("Model", bound=BaseModel)
+if TYPE_CHECKING:  # `cannery call` may read a file, but checks no model
+    from pydantic import BaseModel
+    from pydantic_core import ErrorDetails
+
+Model = TypeVar("Model", bound="BaseModel")
 
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 
@@ -42,6 +45,12 @@ class Place:
     node: yaml.Node | None
     line: int = 1
     field: str = ""
+    base: Path | None = None
+
+    @property
+    def folder(self) -> Path:
+        """Where the paths that are written here start."""
+        return self.base or self.file.parent
 
     def child(self, key: str | int) -> Self | None:
         """The item or field under this one, if the file has it."""
@@ -52,7 +61,7 @@ class Place:
         if isinstance(self.node, yaml.MappingNode):
             for name, value in reversed(self.node.value):  # merged keys come first, and lose
                 if name.value == key:
-                    return replace(self._absent(key), node=value, line=name.start_mark.line + 1)
+                    return replace(self.absent(key), node=value, line=name.start_mark.line + 1)
         return None
 
     def at(self, *keys: str | int) -> Self:
@@ -66,20 +75,25 @@ class Place:
         field = f" {self.field}:" if self.field else ""
         return ProjectError(f"{shown(self.file)}:{self.line}:{field} {message}")
 
+    def refusal(self, feature: str, way_round: str) -> ProjectError:
+        return self.error(f"Cannery does not support {feature}. Remove this, or {way_round}.")
+
     def check(self, value: object, model: type[Model]) -> Model:
         """The `value` found here, as a `model`. Its validators get this place as their context."""
+        from pydantic import ValidationError
+
         try:
             return model.model_validate(value, context=self)
         except ValidationError as error:
             raise self._explain(error.errors()[0]) from None
 
-    def _explain(self, problem: ErrorDetails) -> ProjectError:
+    def _explain(self, problem: "ErrorDetails") -> ProjectError:
         keys, details = problem["loc"], problem.get("ctx", {})
         place = self.at(*keys)
         message = _WORDING.get(problem["type"], f"{problem['msg']}.")
         match problem["type"]:
             case "missing":
-                place = place._absent(keys[-1])
+                place = place.absent(keys[-1])
             case "unknown_key":
                 place = place.at(details["key"])
                 message = f"Unknown key. {suggest(details['key'], details['known'])}"
@@ -91,7 +105,7 @@ class Place:
                 message = str(details["error"])
         return place.error(message)
 
-    def _absent(self, key: str | int) -> Self:
+    def absent(self, key: str | int) -> Self:
         return replace(self, node=None, field=f"{self.field}.{key}".removeprefix("."))
 
 
@@ -114,6 +128,34 @@ def read_yaml(file: Path) -> tuple[object, Place]:
     except RecursionError:
         raise top.error("This is nested too deeply.") from None
     return {} if value is None else value, replace(top, node=node)
+
+
+def read_json(file: Path) -> tuple[object, Place]:
+    """As `read_yaml`. JSON is YAML too, which is how its lines are known."""
+    text, top = read_text(file), Place(file, None)
+    try:
+        value = json.loads(text)
+        # Escapes are where the two differ, and they make no difference to lines.
+        plain = re.sub(r"\\(?!u0000).|[^\t\n -~]", "_", text, flags=re.DOTALL).expandtabs(1)
+        return value, replace(top, node=_Loader(plain, unique=False).get_single_node())
+    except json.JSONDecodeError as error:
+        cause = _json_cause(text[error.pos :].partition("\n")[0])
+        message = f"This is not valid JSON: {error.msg}.{cause}"
+        raise replace(top, line=error.lineno).error(message) from None
+    except RecursionError:
+        raise top.error("This is nested too deeply.") from None
+    except yaml.MarkedYAMLError as error:
+        if "NUL" in str(error.problem):
+            raise top.error("A value holds a NUL.") from None
+        return value, top
+
+
+def _json_cause(rest_of_line: str) -> str:
+    if rest_of_line.startswith(("//", "/*", "#")):
+        return " JSON has no comments."
+    if rest_of_line.startswith(("}", "]")):
+        return " Is there a comma after the last item?"
+    return " It has a no-break space: type a plain one." if "\xa0" in rest_of_line[:1] else ""
 
 
 def _invisible_cause(text: str, line: int) -> str:
@@ -145,7 +187,8 @@ class _Loader(Composer, yaml.CSafeLoader):
         if tag is None or tag.endswith((":null", ":str", ":seq", ":map"))
     }
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, unique: bool = True) -> None:
+        self._unique = unique
         yaml.CSafeLoader.__init__(self, text)
         Composer.__init__(self)
 
@@ -161,7 +204,7 @@ class _Loader(Composer, yaml.CSafeLoader):
         node = super().compose_mapping_node(anchor)
         seen = set()
         for key, _ in node.value:
-            if isinstance(key.value, Hashable):
+            if self._unique and isinstance(key.value, Hashable):
                 if key.value in seen:
                     problem = f"the key {key.value!r} is given twice"
                     raise ComposerError(problem=problem, problem_mark=key.start_mark)

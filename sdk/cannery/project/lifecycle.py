@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from cannery.errors import CanneryError
 from cannery.network.reject import Reject
 from cannery.project.workspace import Workspace
 from cannery_emulator.values import Principal
@@ -37,7 +38,7 @@ def stop(workspace: Workspace, canister: Principal) -> None:
     told: list[Principal] = []
     pause = _FIRST_POLL_SECONDS
     while not stopping.done:
-        if (callees := net.awaited_by(canister)) and callees != told:
+        if net._facts and (callees := net.awaited_by(canister)) and callees != told:
             names = ", ".join(map(workspace.label, told := callees))
             workspace.note(f"{workspace.label(canister)} is waiting for an answer from {names}.")
         time.sleep(pause)
@@ -63,7 +64,17 @@ def paused(workspace: Workspace, canister: Principal) -> Iterator[None]:
             stop(workspace, canister)
             yield
         finally:
-            start(workspace, canister)
+            _start_again(workspace, canister)
+
+
+def _start_again(workspace: Workspace, canister: Principal) -> None:
+    try:
+        start(workspace, canister)
+    except CanneryError as error:
+        raise CanneryError(
+            f"{error}\nThe canister {canister} may still be stopped. The next deploy starts it, "
+            f"and so does `cannery canister start {canister}{workspace.site.flag}`."
+        ) from error
 
 
 @contextmanager

@@ -1,15 +1,41 @@
 """Creates canisters where `cannery.toml` puts them, and tells of those that are elsewhere."""
 
+from collections.abc import Collection, Mapping
+
 from cannery.errors import UsageError
 from cannery.network import install
 from cannery.network.client import DEFAULT_CYCLES
 from cannery.project.config import Placement
+from cannery.project.model import Project
+from cannery.project.site import Site
 from cannery.project.subnets import find_subnet, labels
 from cannery.project.workspace import Workspace
 from cannery_emulator.values import Principal
 
+_CONNECTED_CYCLES = 2 * 10**12  # as under `icp`
 
-def check_free(workspace: Workspace, placement: Placement) -> None:
+
+def default_cycles(site: Site) -> int:
+    return _CONNECTED_CYCLES if site.is_connected else DEFAULT_CYCLES
+
+
+def check(
+    workspace: Workspace, project: Project, new: Collection[str], existing: Mapping[str, Principal]
+) -> None:
+    for name, wanted in project.placements.items():
+        if name in existing:
+            _note_stray(workspace, name, existing[name], wanted)
+        elif name in new:
+            _check_free(workspace, wanted)
+
+
+def beside_the_others(workspace: Workspace) -> Principal | None:
+    """The subnet of a connected environment's canisters: calls within one are far quicker."""
+    first = next(iter(workspace.ids.read().values()), None)
+    return workspace.net._subnet_id_of(first.id) if first else None
+
+
+def _check_free(workspace: Workspace, placement: Placement) -> None:
     """Raises if a new canister cannot go there."""
     if placement.subnet is not None and _place(workspace, placement) is None:
         raise placement.place.at("subnet").error(
@@ -23,14 +49,17 @@ def check_free(workspace: Workspace, placement: Placement) -> None:
         )
 
 
-def create(workspace: Workspace, placement: Placement | None) -> Principal:
+def create(workspace: Workspace, placement: Placement | None, cycles: int) -> Principal:
+    net = workspace.net
     if placement is None:
-        return install.create(workspace.net, DEFAULT_CYCLES)
-    place = _place(workspace, placement)
-    return install.create(workspace.net, DEFAULT_CYCLES, None, place, placement.id)
+        return install.create(net, cycles)
+    wanted = placement.id
+    if not wanted and placement.fallback and not net._exists(placement.fallback):
+        wanted = placement.fallback
+    return install.create(net, cycles, None, _place(workspace, placement), wanted)
 
 
-def note_stray(workspace: Workspace, name: str, canister: Principal, placement: Placement) -> None:
+def _note_stray(workspace: Workspace, name: str, canister: Principal, placement: Placement) -> None:
     file, net = placement.place.file.name, workspace.net
     if placement.id not in (None, canister):
         workspace.note(

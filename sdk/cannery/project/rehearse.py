@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from cannery.project import configure
 from cannery.project.checkpoints import Checkpoints
-from cannery.project.deploy import wanted_settings
+from cannery.project.configure import Configurer
 from cannery.project.ids import Ids
 from cannery.project.manifest import Project
 from cannery.project.release import Release
@@ -43,9 +42,9 @@ def rehearse(
 ) -> Iterator[Rehearsed]:
     """Each is tried alone, on the network as it is now, and under the settings it would get."""
     with Checkpoints(workspace).copy() as copy:
-        ids = {
-            name: it.id for name, it in Ids(workspace.root, str(copy.subnets[0].id)).read().items()
-        }
+        records = Ids(workspace.root, str(copy.subnets[0].id), project.site.environment).read()
+        ids = {name: it.id for name, it in records.items()}
+        configurer = Configurer(project, ids, workspace.identity.principal)
         for release in releases:
             canister = ids.get(release.name)
             if canister is None or copy._module_hash(canister) is None:
@@ -53,10 +52,9 @@ def rehearse(
                 continue
             net, target = copy.fork(), {"canister_id": canister}
             with net.caller(workspace.identity):
-                current = net.management.canister_status(target)["settings"]
-                wanted = wanted_settings(workspace, project, release, current, ids)
-                if changes := configure.changes(wanted, current):
+                status = net.management.canister_status(target)
+                if changes := configurer.changes(release.canister, status):
                     net.management.update_settings({**target, "settings": changes})
-                wasm, argument = release.module.wasm, release.argument()
+                wasm, argument = release.module.wasm, release.argument(is_upgrade=True)
                 findings = rehearse_upgrade(net, canister, wasm, arg=argument)
             yield Rehearsed(release.name, canister, findings)

@@ -5,23 +5,63 @@ from pathlib import Path
 from cannery.errors import ProjectError
 
 MANIFEST = "icp.yaml"
+DFX = "dfx.json"
+LOCAL = "local"
+ENVIRONMENT_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"  # it goes into the names of files
 
 
 def find_root(start: Path | None = None) -> Path:
-    """The nearest folder with an `icp.yaml`, from `start` or the working folder upwards."""
+    """The nearest project from `start` or the working folder upwards, or one that depends on it."""
+    root = find_nearest(start)
+    if is_dfx(root):
+        return root
+    for folder in root.parents:
+        # A dependency shares the canisters and the ids of the project that it is a part of.
+        if mentions(folder / MANIFEST, "dependencies"):
+            from cannery.project.outline import depends_on
+
+            root = folder if depends_on(folder, root) else root
+    return root
+
+
+def find_nearest(start: Path | None = None) -> Path:
     start = (start or Path.cwd()).resolve()
-    folders = start, *start.parents
-    for folder in folders:
-        if (folder / MANIFEST).is_file():
+    for folder in (start, *start.parents):
+        if manifest_of(folder).is_file():
             return folder
-    for folder in folders:
-        if (dfx := folder / "dfx.json").is_file():
-            raise ProjectError(f"Cannery does not read {dfx}. Write an {MANIFEST} beside it.")
     raise ProjectError(
-        f"There is no {MANIFEST} in {start} or above it. Make a project with `cannery init NAME`."
+        f"There is no {MANIFEST} or {DFX} in {start} or above it. Make a project with "
+        "`cannery init NAME`."
     )
+
+
+def is_dfx(root: Path) -> bool:
+    return not (root / MANIFEST).is_file() and (root / DFX).is_file()
+
+
+def manifest_of(root: Path) -> Path:
+    return root / (DFX if is_dfx(root) else MANIFEST)
+
+
+def mentions(file: Path, *words: str) -> bool:
+    """A quick look, which spares most commands the parsing. A file that is no text has none."""
+    from cannery.project.files import read_text
+
+    try:
+        text = read_text(file)
+    except ProjectError:
+        return False
+    return any(word in text for word in words)
 
 
 def state_dir(root: Path) -> Path:
     """Where the project at `root` keeps its local state. The folder may not exist yet."""
     return root / ".cannery"
+
+
+def artifact(root: Path, environment: str, canister: str) -> Path:
+    """Environments are kept apart, so that a build for one is never deployed to another."""
+    from urllib.parse import quote
+
+    folder = state_dir(root) / "artifacts" / ("" if environment == LOCAL else environment)
+    return folder / f"{quote(canister, safe='')}.wasm"  # a dependency's name has a path in it

@@ -1,10 +1,12 @@
 """What `icp.yaml` says about installing a canister: its settings and its init arguments."""
 
-from typing import Annotated, Literal, Self, TypeVar
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, PrivateAttr, Tag, model_validator
 
 from cannery.errors import ProjectError
+from cannery.project.document import Place
 from cannery.project.fields import Bytes, Cycles, FilePath, Seconds, Section
 from cannery.project.files import read_bytes, read_text, shown
 
@@ -14,12 +16,16 @@ Fields = TypeVar("Fields")
 # Picks the arm by shape, so that an error speaks of the form that was meant.
 TextOr = Annotated[
     Annotated[Word, Tag("text")] | Annotated[Fields, Tag("fields")],
-    Discriminator(lambda value: "fields" if isinstance(value, dict) else "text"),
+    Discriminator(lambda value: "fields" if isinstance(value, dict | Section) else "text"),
 ]
 
 
 class AllowedViewers(Section):
     allowed_viewers: list[str]
+
+
+Visibility = TextOr[Literal["controllers", "public"], AllowedViewers]
+VISIBILITIES = "log_visibility", "snapshot_visibility", "status_visibility"
 
 
 class FromFile(Section):
@@ -37,8 +43,28 @@ class Settings(Section):
     wasm_memory_limit: Bytes | None = None
     wasm_memory_threshold: Bytes | None = None
     log_memory_limit: Bytes | None = None
-    log_visibility: TextOr[Literal["controllers", "public"], AllowedViewers] | None = None
+    log_visibility: Visibility | None = None
+    snapshot_visibility: Visibility | None = None
+    status_visibility: Visibility | None = None
     environment_variables: dict[str, TextOr[str, FromFile]] | None = None
+
+    @property
+    def viewers(self) -> dict[str, list[str]]:
+        """By setting, for those that list any."""
+        found = {name: getattr(self, name) for name in VISIBILITIES}
+        return {
+            key: it.allowed_viewers for key, it in found.items() if isinstance(it, AllowedViewers)
+        }
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """With other names for the canisters among its controllers and viewers."""
+        changes: dict[str, object] = {
+            key: AllowedViewers(allowed_viewers=[names.get(it, it) for it in viewers])
+            for key, viewers in self.viewers.items()
+        }
+        if self.controllers:
+            changes["controllers"] = [names.get(it, it) for it in self.controllers]
+        return self.model_copy(update=changes)
 
     def read_environment_variables(self) -> dict[str, str]:
         """The variables, with each file's text, stripped, in place of its path."""
@@ -52,6 +78,18 @@ class InitArgs(Section):
     value: str | None = None
     path: FilePath | None = None
     format: Literal["candid", "hex", "bin"] = "candid"
+    _place: Place = PrivateAttr()
+
+    def model_post_init(self, context: Any, /) -> None:
+        self._place = context
+
+    def error(self, message: str) -> ProjectError:
+        return self._place.error(message)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: object) -> object:
+        return {"value": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -74,11 +112,6 @@ class InitArgs(Section):
             assert self.path, "a value was checked when it was loaded"
             raise ProjectError(f"{shown(self.path)} is not hex.")
         return encoded
-
-
-InitArgsOrText = Annotated[
-    InitArgs, BeforeValidator(lambda value: {"value": value} if isinstance(value, str) else value)
-]
 
 
 def _from_hex(text: str) -> bytes | None:

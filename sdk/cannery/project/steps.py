@@ -2,11 +2,11 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import BaseModel, Discriminator, Field, Tag, model_validator
 
 from cannery.project.fields import FilePath, Name, Section, Sha256, Url
 
-RUST_RECIPE = "@dfinity/rust"
+NATIVE_RECIPES = "@dfinity/rust", "@dfinity/motoko", "@dfinity/prebuilt"
 
 
 class ScriptStep(Section):
@@ -40,10 +40,16 @@ class Build(Section):
     steps: list[Annotated[ScriptStep | PrebuiltStep, Field(discriminator="type")]]
 
 
-class Sync(Section):
-    """What `icp` runs after a deploy. Cannery runs none of it, so the steps go unchecked."""
+class PluginStep(BaseModel):
+    """Cannery runs none, so its fields go unchecked."""
 
-    steps: list[object]
+    type: Literal["plugin"]
+
+
+class Sync(Section):
+    """What runs after a deploy."""
+
+    steps: list[Annotated[ScriptStep | PluginStep, Field(discriminator="type")]]
 
 
 class Metadata(Section):
@@ -51,36 +57,64 @@ class Metadata(Section):
     value: str
 
 
-class RustConfiguration(Section):
-    package: Name | None = None
-    candid: FilePath | None = None
-    locked: bool = False
+class Finish(Section):
+    """What every recipe can do to the module that it has made."""
+
     shrink: bool = False
     compress: bool = False
     metadata: list[Metadata] = Field(default_factory=list)
 
 
-class RustRecipe(Section):
+class RustConfiguration(Finish):
+    package: Name | None = None
+    candid: FilePath | None = None
+    locked: bool = False
+
+
+class MotokoConfiguration(Finish):
+    main: FilePath | None = None
+    args: str = ""
+    candid: FilePath | None = None
+
+
+class PrebuiltConfiguration(Finish):
+    path: FilePath
+    sha256: Sha256 | None = None
+
+
+class _Recipe(Section):
     type: str
     sha256: str | None = None  # of the recipe's template, which Cannery does not fetch
+
+
+class RustRecipe(_Recipe):
     configuration: RustConfiguration = RustConfiguration()
 
 
-class OtherRecipe(Section):
+class MotokoRecipe(_Recipe):
+    configuration: MotokoConfiguration = MotokoConfiguration()
+
+
+class PrebuiltRecipe(_Recipe):
+    configuration: PrebuiltConfiguration
+
+
+class OtherRecipe(_Recipe):
     """A recipe that Cannery cannot run. It loads, so that the project's other canisters build."""
 
-    type: str
-    sha256: str | None = None
     configuration: dict[str, object] = Field(default_factory=dict)
 
 
 def _recipe_kind(recipe: object) -> str:
     name = recipe.get("type") if isinstance(recipe, dict) else None
-    is_rust = isinstance(name, str) and f"{name}@".startswith(f"{RUST_RECIPE}@")  # any version
-    return "rust" if is_rust else "other"
+    any_version = (it for it in NATIVE_RECIPES if f"{name}@".startswith(f"{it}@"))
+    return next(any_version, "other")
 
 
 Recipe = Annotated[
-    Annotated[RustRecipe, Tag("rust")] | Annotated[OtherRecipe, Tag("other")],
+    Annotated[RustRecipe, Tag("@dfinity/rust")]
+    | Annotated[MotokoRecipe, Tag("@dfinity/motoko")]
+    | Annotated[PrebuiltRecipe, Tag("@dfinity/prebuilt")]
+    | Annotated[OtherRecipe, Tag("other")],
     Discriminator(_recipe_kind),
 ]

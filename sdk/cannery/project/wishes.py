@@ -1,8 +1,10 @@
 """What a project asks of its local network, and where a network falls short of that."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from cannery.project.subnets import outline
+from cannery_emulator import control
 from cannery_emulator.plan import Plan, SubnetPlan
 
 
@@ -13,9 +15,14 @@ class Wishes(NamedTuple):
     profile: str | None = None
     timing: str | None = None
     replicas: int | None = None
+    port: int | None = None
 
     def plan(self) -> Plan:
-        return Plan(**{key: it for key, it in self._asdict().items() if it is not None})
+        wished = self._replace(port=None)._asdict()
+        return Plan(**{key: it for key, it in wished.items() if it is not None})
+
+    def port_for(self, network_dir: Path) -> int:
+        return control.last_port(network_dir) if self.port is None else self.port
 
     def needs_reset(self, status: dict[str, Any]) -> list[str]:
         """A message for each wish that only a new network can meet. `status` is `control`'s."""

@@ -1,4 +1,4 @@
-"""A project's local network and the canisters on it. `cannery call` imports this."""
+"""One of a project's environments: its network and its canisters. `cannery call` imports this."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 from cannery.errors import UsageError, suggest
 from cannery.identity import Identity
 from cannery.network.remote import Connection
-from cannery.project.ids import Ids, Record
-from cannery.project.root import find_root, state_dir
+from cannery.project.ids import ConnectedIds, Ids, Record
+from cannery.project.root import LOCAL, artifact, find_root, state_dir
+from cannery.project.site import Site, find_site
 from cannery_emulator import control
 from cannery_emulator.values import Principal
 
 if TYPE_CHECKING:
+    from cannery.project.model import Project
     from cannery.project.wishes import Wishes
 
 
@@ -22,17 +24,31 @@ class Workspace:
     """The project that the working folder is in. `note` is told what the user should know."""
 
     def __init__(
-        self, identity: str | None = None, note: Callable[[str], None] = lambda _: None
+        self,
+        identity: str | None = None,
+        note: Callable[[str], None] = lambda _: None,
+        environment: str = LOCAL,
     ) -> None:
         self.root = find_root()
         self.network_dir = state_dir(self.root) / "network"
         self.note = note
+        self.environment = environment
         self._identity = identity
         self._is_compared = False
 
     @cached_property
     def identity(self) -> Identity:
         return Identity.load(self._identity)
+
+    @cached_property
+    def site(self) -> Site:
+        return find_site(self.root, self.environment)
+
+    @cached_property
+    def project(self) -> "Project":
+        from cannery.project.manifest import load_project
+
+        return load_project(None, self.environment)
 
     @cached_property
     def wishes(self) -> "Wishes":
@@ -42,13 +58,21 @@ class Workspace:
 
     @cached_property
     def net(self) -> Connection:
-        """The first use starts the network, if it is not running."""
-        identity, folder = self.identity, self.network_dir
+        """The first use starts the local network, if it is not running."""
+        site, identity, folder = self.site, self.identity, self.network_dir
+        if site.url:
+            return Connection(site.url, identity, site.root_key)
         if not (running := control.find(folder)):
-            running = control.start(folder, control.last_port(folder), self.wishes.plan())
+            running = control.start(folder, self.wishes.port_for(folder), self.wishes.plan())
             self.note(f"Started the local network at {running.url}. `cannery stop` stops it.")
             self.review()
         return Connection(running.url, identity, None, folder)
+
+    def require_local(self, action: str) -> None:
+        if self.site.is_connected:
+            raise UsageError(
+                f"{action} is for the local network, and {self.environment} is on {self.site.url}."
+            )
 
     def review(self) -> None:
         """Tells what a network that has just started found wrong, and how it is not as asked."""
@@ -65,12 +89,19 @@ class Workspace:
 
     @cached_property
     def ids(self) -> Ids:
-        return Ids(self.root, self.net.root_subnet)
+        if self.site.is_connected:
+            return ConnectedIds(self.root, self.environment)
+        return Ids(self.root, self.net.root_subnet, self.environment)
 
     def remembered(self) -> dict[str, Record]:
         """What can be said without the network. `ids` may find that it is another network's."""
-        records = Ids(self.root, None).read()
+        if self.site.is_connected:
+            return self.ids.read()
+        records = Ids(self.root, None, self.environment).read()
         return records if control.exists(self.network_dir) else {}
+
+    def remembered_ids(self) -> dict[str, Principal]:
+        return {name: it.id for name, it in self.remembered().items()}
 
     def resolve(self, canister: str) -> Principal:
         """The id for a name or an id. The network is not started for a name that it cannot have."""
@@ -79,11 +110,13 @@ class Workspace:
         with suppress(UsageError):
             return Principal(canister)
 
-        from cannery.project.manifest import load_project
-
-        declared = load_project(self.root).canisters
-        if canister in declared:
-            raise UsageError(f"{canister} is not deployed. Run `cannery deploy {canister}`.")
+        if canister in self.project.remote:
+            return self.project.remote[canister]
+        declared = self.project.canisters
+        if canister in declared or canister in self.project.left_out:
+            self.project.canister(canister)
+            command = f"cannery deploy {canister}{self.site.flag}"
+            raise UsageError(f"{canister} is not deployed. Run `{command}`.")
         advice = suggest(canister, {*declared, *self.remembered()})
         raise UsageError(f"{canister!r} is neither a canister's name nor an id. {advice}")
 
@@ -93,4 +126,4 @@ class Workspace:
         return f"{name} ({canister})" if name else str(canister)
 
     def artifact(self, name: str) -> Path:
-        return state_dir(self.root) / "artifacts" / f"{name}.wasm"
+        return artifact(self.root, self.environment, name)
