@@ -1,0 +1,33 @@
+"""What tests import. The fixtures need no import: pytest finds `plugin` by its entry point."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cannery.testing.expect import rejects
+    from cannery.testing.machine import Machine
+    from cannery.testing.model import Refused
+    from cannery.testing.project import Canisters
+    from cannery.testing.strategies import arguments, values
+
+__all__ = ["Canisters", "Machine", "Refused", "arguments", "rejects", "values"]
+
+# Every run of pytest imports this package, also in projects that have no canisters.
+_HOMES = {
+    "Canisters": "project",
+    "Machine": "machine",
+    "Refused": "model",
+    "arguments": "strategies",
+    "rejects": "expect",
+    "values": "strategies",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return __all__

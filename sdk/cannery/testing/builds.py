@@ -1,0 +1,44 @@
+"""A project's modules, each built once in a run of its tests."""
+
+from hashlib import sha256
+from pathlib import Path
+
+from filelock import FileLock
+
+from cannery.build import build_canister
+from cannery.build.files import write_atomically
+from cannery.project import release
+from cannery.project.manifest import Project
+from cannery.project.steps import Build, PrebuiltStep
+
+FOLDER_VARIABLE = "CANNERY_TEST_BUILDS"
+"""Tells pytest where `cannery test` has put the modules that it built."""
+
+
+class Builds:
+    """All the processes of one run share `folder`, so the first to need a module builds it."""
+
+    def __init__(self, project: Project, folder: Path) -> None:
+        self.project = project
+        self._folder = folder / sha256(bytes(project.root)).hexdigest()[:16]
+        self._folder.mkdir(parents=True, exist_ok=True)
+
+    def module(self, name: str) -> Path:
+        canister = self.project.canister(name)
+        path = self._folder / f"{name}.wasm"
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                write_atomically(path, build_canister(self.project, canister).read_bytes())
+        return path
+
+    def releases(self) -> list[release.Release]:
+        canisters = self.project.canisters.values()
+        for canister in canisters:
+            release.check(self.project, canister)
+        return [self._release(it.name) for it in canisters]
+
+    def _release(self, name: str) -> release.Release:
+        step = PrebuiltStep.model_construct(type="pre-built", path=self.module(name))
+        built = {"recipe": None, "build": Build(steps=[step])}
+        canister = self.project.canister(name).model_copy(update=built)
+        return release.prepare(self.project, canister, None)

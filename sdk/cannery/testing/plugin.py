@@ -1,0 +1,112 @@
+"""The pytest plugin. Until a test asks for one of its fixtures, it imports and does nothing."""
+
+import os
+import random
+from argparse import ArgumentTypeError
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+from cannery.testing.session import Session
+
+if TYPE_CHECKING:
+    from cannery import Network, Principal
+    from cannery.testing.builds import Builds
+    from cannery.testing.project import Canisters
+
+_SESSION = pytest.StashKey[Session]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("cannery").addoption(
+        "--cannery-seed",
+        type=_seed,
+        default=0,
+        metavar="N",
+        help="Seeds the network and the examples of tests that use it. A number, or 'random'.",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "cannery(**options): `Network` options for `net`.")
+    config.stash[_SESSION] = session = Session(config.getoption("cannery_seed"))
+    config.pluginmanager.register(session, "cannery-session")
+
+
+@pytest.fixture(scope="session")
+def net(
+    pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator["Network"]:
+    """A network in this process. Each test and each Hypothesis example is rolled back."""
+    from cannery.testing.sandbox import Sandbox
+
+    session = pytestconfig.stash[_SESSION]
+    builds = cache(partial(_builds, pytestconfig, tmp_path_factory, session.folder))
+    session.net = Sandbox(builds, **session.options)
+    with session.net:
+        yield session.net
+    session.net = session.isolation = None
+
+
+@pytest.fixture(scope="session")
+def canisters(net: "Network") -> "Canisters":
+    """The project's canisters by name, deployed on `net` as by `cannery deploy`."""
+    from cannery.errors import CanneryError
+    from cannery.testing.project import deploy_project
+    from cannery.testing.sandbox import Sandbox
+
+    if not isinstance(net, Sandbox):
+        problem = "`canisters` needs Cannery's own `net`, which another fixture has replaced."
+        pytest.fail(f"{problem} Give it options with `pytest.mark.cannery`.", pytrace=False)
+    try:
+        return deploy_project(net, net._builds())
+    except CanneryError as error:
+        from cannery.cli.output import printable
+
+        problem = printable(str(error))
+    pytest.fail(problem, pytrace=False)  # A traceback would show only Cannery's own code.
+
+
+@pytest.fixture(scope="session")
+def alice() -> "Principal":
+    """A user: `Principal.named("alice")`."""
+    return _user("alice")
+
+
+@pytest.fixture(scope="session")
+def bob() -> "Principal":
+    """A user: `Principal.named("bob")`."""
+    return _user("bob")
+
+
+@pytest.fixture(scope="session")
+def carol() -> "Principal":
+    """A user: `Principal.named("carol")`."""
+    return _user("carol")
+
+
+def _user(name: str) -> "Principal":
+    from cannery import Principal
+
+    return Principal.named(name)
+
+
+def _seed(text: str) -> int:
+    if text == "random":
+        return random.SystemRandom().getrandbits(32)
+    if not (text.isdecimal() and int(text) < 2**256):
+        raise ArgumentTypeError(f"a seed is a whole number or 'random', not {text!r}")
+    return int(text)
+
+
+def _builds(config: pytest.Config, temporary: pytest.TempPathFactory, start: Path) -> "Builds":
+    from cannery.project.manifest import load_project
+    from cannery.testing.builds import FOLDER_VARIABLE, Builds
+
+    folder = temporary.getbasetemp()
+    if hasattr(config, "workerinput"):  # xdist gives each worker a folder inside the run's own
+        folder = folder.parent
+    return Builds(load_project(start), Path(os.environ.get(FOLDER_VARIABLE) or folder / "cannery"))

@@ -1,0 +1,71 @@
+"""A project, deployed in this process by the code that `cannery deploy` runs."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
+from typing import cast
+
+from cannery.errors import UsageError, suggest
+from cannery.network.handle import Canister
+from cannery.project.deploy import deploy
+from cannery.project.ids import Ids
+from cannery.project.root import state_dir
+from cannery.project.workspace import Workspace
+from cannery.testing.builds import Builds
+from cannery.testing.sandbox import DEPLOYER, Sandbox
+
+
+class UnknownCanister(UsageError, AttributeError):
+    """An `AttributeError` too, so that `hasattr` works."""
+
+
+class Canisters:
+    """A project's handles, as `canisters.ledger` or `canisters["my-app"]`. Iterating gives names.
+
+    It has no attribute of its own, so a canister can be called `items` or `keys`.
+    """
+
+    __module__ = "cannery.testing"
+
+    def __init__(self, handles: Mapping[str, Canister]) -> None:
+        vars(self).update(handles)
+
+    def __getitem__(self, name: str) -> Canister:
+        handles: dict[str, Canister] = vars(self)
+        if name not in handles:
+            advice = suggest(str(name), handles)
+            raise UnknownCanister(f"The project has no canister named {name!r}. {advice}")
+        return handles[name]
+
+    __getattr__ = __getitem__
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(vars(self))
+
+    def __repr__(self) -> str:
+        return f"<Canisters {', '.join(self)}>"
+
+
+def deploy_project(net: Sandbox, builds: Builds) -> Canisters:
+    releases, handles = builds.releases(), {}
+    with TemporaryDirectory(prefix="cannery-test-") as scratch, net.caller(DEPLOYER):
+        outcomes = deploy(_workspace(net, Path(scratch)), builds.project, releases, "auto")
+        for outcome, release in zip(outcomes, releases, strict=True):
+            handles[release.name] = net._adopt_release(outcome.id, release)
+    return Canisters(handles)
+
+
+def _workspace(net: Sandbox, root: Path) -> Workspace:
+    """What `deploy` needs of one. Its ids go under `root`, to leave the project's own alone."""
+    state_dir(root).mkdir()
+    stand_in = SimpleNamespace(
+        root=root,
+        net=net,
+        ids=Ids(root, "test"),
+        identity=SimpleNamespace(principal=DEPLOYER),
+        remembered=dict,
+        note=warnings.warn,
+    )
+    return cast("Workspace", stand_in)

@@ -1,0 +1,152 @@
+"""The network that tests are given, which remembers enough to explain a failure."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+from cannery.candid import CandidSource
+from cannery.errors import UsageError
+from cannery.network import install, modules
+from cannery.network.call import Exchange
+from cannery.network.client import MANAGEMENT, Target, _prepare, principal_of
+from cannery.network.handle import Canister
+from cannery.network.local import Network
+from cannery.network.modules import Module, ModuleSource
+from cannery_emulator import _native
+from cannery_emulator.values import Principal
+
+if TYPE_CHECKING:
+    from cannery.project.release import Release
+    from cannery.testing.builds import Builds
+
+DEPLOYER = Principal.named("default")
+USERS = {name: Principal.named(name) for name in ("alice", "bob", "carol")}
+
+_CALLS_KEPT = 10
+# One deploy makes enough of these to push every other call out.
+_CHORES = "upload_chunk", "clear_chunk_store"
+
+
+class Sent(NamedTuple):
+    caller: Principal
+    canister: Principal
+    method: str
+    arg: bytes
+    exchange: Exchange
+
+
+class Installed(NamedTuple):
+    name: str | None
+    load: Callable[[], tuple[Module, bytes]]
+    """Gives the module and its argument."""
+
+
+class Snapshot(NamedTuple):
+    core: _native.Saved
+    interfaces: dict[Principal, Any]
+    installed: dict[Principal, Installed]
+
+
+def is_name(module: str) -> bool:
+    """Whether it names a canister of the project, and not a file."""
+    return Path(module).name == module and Path(module).suffix not in modules._SUFFIXES
+
+
+class Sandbox(Network):
+    """It adds no public name to `Network`. A module's name is looked up in `builds`."""
+
+    def __init__(self, builds: Callable[[], "Builds"], *, seed: int, **options: Any) -> None:
+        if options.get("state_dir") is not None:
+            raise UsageError("Tests are rolled back, so their network cannot have a `state_dir`.")
+        super().__init__(seed=seed, **options)
+        self._seed = seed
+        self._builds = builds
+        self._installed: dict[Principal, Installed] = {}
+        self._sent: deque[Sent] = deque(maxlen=_CALLS_KEPT)
+        self._undone: tuple[BaseException, Sandbox] | None = None
+
+    def deploy(self, module: ModuleSource, *init_args: Any, **options: Any) -> Canister:
+        source = self._source(module)
+        canister = super().deploy(source, *init_args, **options)
+        name = Path(module).name.partition(".")[0] if isinstance(module, str | PathLike) else None
+        self._note(canister.id, name, source, init_args, options.get("candid"), options.get("arg"))
+        return canister
+
+    def upgrade(self, canister: Target, module: ModuleSource, *args: Any, **options: Any) -> None:
+        source, principal = self._source(module), principal_of(canister)
+        super().upgrade(canister, source, *args, **options)
+        name = self._name_of(principal)
+        self._note(principal, name, source, args, options.get("candid"), options.get("arg"))
+
+    def fork(self) -> "Sandbox":
+        fork = cast("Sandbox", super().fork())
+        fork._installed, fork._sent, fork._undone = dict(self._installed), self._sent.copy(), None
+        return fork
+
+    @contextmanager
+    def rollback(self) -> Iterator[None]:
+        installed, sent = dict(self._installed), self._sent.copy()
+        with super().rollback():
+            try:
+                yield
+            except BaseException as error:
+                self._undone = error, self._scene_of(error)
+                raise
+            finally:
+                self._installed, self._sent = installed, sent
+
+    def _scene_of(self, error: BaseException) -> "Sandbox":
+        """The network as it was when `error` was raised, although a rollback came after."""
+        return self._undone[1] if self._undone and self._undone[0] is error else self.fork()
+
+    def _save(self) -> Snapshot:
+        """Unlike `rollback`, these two need not nest."""
+        return Snapshot(self._core.save(), dict(self._interfaces), dict(self._installed))
+
+    def _restore(self, snapshot: Snapshot) -> None:
+        self._core.restore(snapshot.core)
+        self._interfaces, self._installed = dict(snapshot.interfaces), dict(snapshot.installed)
+        self._sent.clear()
+        self._undone = None
+
+    def _name_of(self, canister: Principal) -> str | None:
+        return known.name if (known := self._installed.get(canister)) else None
+
+    def _adopt_release(self, canister: Principal, release: "Release") -> Canister:
+        module, arg = release.module, release.argument()
+        self._installed[canister] = Installed(release.name, lambda: (module, arg))
+        self._remember(canister, module.interface)
+        return self.canister(canister)
+
+    def _upgrade_in_place(self, canister: Principal) -> None:
+        """To the module that it has, with the argument that it had."""
+        module, arg = self._installed[canister].load()
+        with self.caller(DEPLOYER):
+            install.install(self, canister, module, arg, install.upgrade_mode(module))
+
+    def _source(self, module: ModuleSource) -> ModuleSource:
+        is_in_project = isinstance(module, str) and is_name(module)
+        return self._builds().module(str(module)) if is_in_project else module
+
+    def _note(
+        self,
+        canister: Principal,
+        name: str | None,
+        source: ModuleSource,
+        values: tuple[Any, ...],
+        candid: CandidSource | None,
+        arg: bytes | None,
+    ) -> None:
+        load = partial(_prepare, source, values, candid, arg, self._interfaces.get(canister))
+        self._installed[canister] = Installed(name, cache(load))
+
+    def _send(self, *request: Any, **named: Any) -> Exchange:
+        exchange = super()._send(*request, **named)
+        _, caller, canister, method, arg, *_ = request
+        if method not in _CHORES or canister != MANAGEMENT:
+            self._sent.append(Sent(caller.__principal__(), canister, method, arg, exchange))
+        return exchange

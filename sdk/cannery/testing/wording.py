@@ -1,0 +1,57 @@
+"""Principals, Candid values and rejects, as a report words them."""
+
+import re
+from functools import lru_cache, reduce
+
+from cannery.errors import CandidError
+from cannery.testing.sandbox import DEPLOYER, USERS
+from cannery_emulator import _native
+from cannery_emulator._native import Signature
+from cannery_emulator.values import Principal
+
+_NAMES = {DEPLOYER: "default", Principal.anonymous(): "anonymous"}
+_NAMES |= {principal: name for name, principal in USERS.items()}
+
+_TEXT = r'"(?:[^"\\]|\\.)*"'
+_TEXT_OR_LABEL = re.compile(rf"{_TEXT}|(?<=variant \{{ )[\d_]+|[\d_]+(?= =)")
+_TEXT_OR_LAYOUT = re.compile(rf"({_TEXT})|(?<=\()\n *|,\n *(?=\))|(;\n *(?=\}})|\n *)")
+_ADVICE = re.compile(r"\n[^\n]*See documentation: \S+$")
+
+
+def who(principal: Principal) -> str:
+    return _NAMES.get(principal) or str(principal)
+
+
+def candid_text(message: bytes, signature: Signature | None) -> str:
+    """Arguments or a reply, on one line. What is not Candid is hex."""
+    try:
+        text = _native.format_untyped(message)
+    except CandidError:
+        return f"(0x{message.hex()})"
+    text = _TEXT_OR_LAYOUT.sub(lambda found: found[1] or (" " if found[2] else ""), text)
+    labels = _labels(signature) if signature else {}
+    return _TEXT_OR_LABEL.sub(lambda found: labels.get(found[0], found[0]), text)
+
+
+def without_advice(message: str) -> str:
+    """A reject's message, less the pointer to documentation that the replica ends it with."""
+    return _ADVICE.sub("", message)
+
+
+@lru_cache(maxsize=128)
+def _labels(signature: Signature) -> dict[str, str]:
+    """A message carries only the hashes of its field names. These are the names."""
+    from cannery.testing.shapes import Shapes
+
+    return {
+        f"{_hash(it):_}": it if it.isascii() and it.isidentifier() else _quoted(it)
+        for it in Shapes.of(signature).labels()
+    }
+
+
+def _quoted(label: str) -> str:
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", label) + '"'
+
+
+def _hash(label: str) -> int:
+    return reduce(lambda total, byte: (total * 223 + byte) % 2**32, label.encode(), 0)

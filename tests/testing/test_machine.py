@@ -1,0 +1,153 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from cannery import Network, UsageError
+from cannery.testing import Machine, Refused
+from support.wat import canister, hook
+from testing.canisters import COUNTER
+
+
+class Shelf:
+    def __init__(self):
+        self.notes = {}
+
+    def put(self, key, value, *, caller):
+        if self.notes.get(key, (caller,))[0] != caller:
+            raise Refused
+        self.notes[key] = caller, value
+
+    def get(self, key):
+        return self.notes[key][1] if key in self.notes else None
+
+
+class Count:
+    total = 0
+
+    def add(self, amount):
+        self.total += amount
+
+
+@pytest.fixture(scope="module")
+def shelves(net):
+    source = Path(__file__).with_name("shelf.py")
+    return {bug: net.deploy(source, bug) for bug in ("none", "anyone", "expires")}
+
+
+@pytest.fixture
+def counter(net):
+    return net.deploy(COUNTER, 0)
+
+
+def failure(machine):
+    """What went wrong, and the steps."""
+    with pytest.raises(AssertionError) as raised:
+        machine.run(steps=12, seed=0)
+    text = str(raised.value)
+    return text, re.findall(r"^  \d+\. (.*)", text, re.MULTILINE)
+
+
+def test_a_sound_canister_passes_and_is_left_as_it_was(net, shelves):
+    refusals = []
+
+    class Watched(Shelf):
+        def put(self, key, value, *, caller, time_ns):
+            refusals.append(key in self.notes and self.notes[key][0] != caller)
+            assert time_ns >= start
+            super().put(key, value, caller=caller)
+
+    before, start = net.state_hash(), net.time_ns
+
+    Machine(shelves["none"], model=Watched, upgrade=False).run(runs=20, seed=0)
+
+    assert 5 < sum(refusals) < len(refusals)
+    assert net.state_hash() == before
+
+
+def test_it_finds_a_bug_that_needs_two_callers(shelves):
+    text, steps = failure(Machine(shelves["anyone"], model=Shelf, upgrade=False))
+
+    assert "put returned None, and the model refused it" in text
+    assert sorted(steps) == ['alice: put("", 0 : int)', 'default: put("", 0 : int)']
+
+
+def test_it_finds_a_bug_that_needs_time(shelves):
+    text, steps = failure(Machine(shelves["expires"], model=Shelf, upgrade=False))
+
+    assert "get returned None, and the model 0" in text
+    assert steps == ['default: put("", 0 : int)', "advance 3,600 s", 'default: get("")']
+
+
+def test_it_finds_a_bug_that_needs_an_upgrade(counter):
+    machine = Machine(counter, model=Count)
+
+    @machine.invariant
+    def nothing_is_lost(model):
+        assert counter.get() == model.total
+
+    text, steps = failure(machine)
+
+    assert "The invariant nothing_is_lost does not hold" in text
+    assert steps == ["default: add(1 : nat8)", "upgrade"]
+
+
+def test_any_network_will_do_given_a_way_to_upgrade():
+    net = Network()
+    counter = net.deploy(COUNTER, 9)
+    with pytest.raises(UsageError, match="upgrade=lambda"):
+        Machine(counter)
+    machine = Machine(counter, methods=["add"], upgrade=lambda: net.upgrade(counter, COUNTER, 0))
+    machine.invariant(lambda: counter.get() >= 9)
+
+    assert failure(machine)[1] == ["upgrade"]
+
+
+def test_a_trap_fails_unless_allowed_and_a_reject_does_not(counter):
+    text, steps = failure(Machine(counter))
+    assert "fail trapped. IC0503" in text
+    assert steps == ["default: fail()"]
+
+    Machine(counter, allow_traps=True).run(runs=10)
+
+
+def test_an_invariant_cannot_disturb_the_run(counter):
+    machine = Machine(counter, methods=["get"], upgrade=False)
+    machine.invariant(lambda: counter.add(1) or counter.get() == 1)
+    machine.run(runs=5)
+
+    machine.invariant(lambda: counter.get() == 1)
+    assert "from the start" in failure(machine)[0]
+
+
+def test_a_busy_canister_cuts_a_long_wait_short(net):
+    beating = net.deploy(canister(hook("heartbeat")), candid="service : { f : () -> () }")
+    machine, times = Machine(beating, allow_traps=True), []
+    machine.invariant(lambda: times.append(net.time_ns))
+
+    machine.run(runs=10, seed=0)
+
+    assert 100 < (max(times) - min(times)) / 10**9 < 3600
+
+
+class Misspelt:
+    def ad(self, amount): ...
+
+
+@pytest.mark.parametrize(
+    ("misuse", "cause"),
+    [
+        (lambda it: Machine("counter"), "a handle"),
+        (lambda it: Machine(it, model=Count()), "is a class"),
+        (lambda it: Machine(it, model=Misspelt), "Did you mean 'add'"),
+        (lambda it: Machine(it, model=object), "none of the canister's methods"),
+        (lambda it: Machine(it, methods=["gett"]), "Did you mean 'get'"),
+        (lambda it: Machine(it, callers=[]), "one or more"),
+        (lambda it: Machine(it, upgrade="v2.wasm"), "or a function"),
+        (lambda it: Machine(it).invariant(lambda model: True), "has none"),
+        (lambda it: Machine(it).run(runs=0), "`runs`"),
+    ],
+)
+def test_misuse(counter, misuse, cause):
+    with pytest.raises(UsageError, match=cause):
+        misuse(counter)
