@@ -12,11 +12,13 @@ from cannery.cli.compile import compile_python
 from cannery.cli.deploy import deploy
 from cannery.cli.dev import dev
 from cannery.cli.doctor import doctor
+from cannery.cli.fuzz import fuzz
 from cannery.cli.init import init
 from cannery.cli.logs import logs
 from cannery.cli.network import start, status, stop
 from cannery.cli.output import result
 from cannery.cli.simulate import simulate
+from cannery.cli.test import PASS_ON, run_tests
 
 app = typer.Typer(
     add_completion=False,
@@ -44,6 +46,8 @@ for command in (
 ):
     app.command()(command)
 app.command("compile")(compile_python)
+app.command("test", context_settings=PASS_ON)(run_tests)
+app.command()(fuzz)
 app.add_typer(canister.app, name="canister")
 app.add_typer(checkpoint.app, name="checkpoint")
 app.add_typer(cycles.app, name="cycles")
