@@ -33,4 +33,4 @@ def test_the_templates_own_tests_pass(cli, template_project, cargo_env):
     done = subprocess.run(
         command, cwd=template_project, env=env, capture_output=True, text=True, check=False
     )
-    assert "2 passed" in done.stdout, done.stdout + done.stderr
+    assert "4 passed" in done.stdout, done.stdout + done.stderr

@@ -231,4 +231,4 @@ def test_the_templates_own_tests_pass(cli):
     done = subprocess.run(
         command, cwd=cli.cwd / "app", env=env, capture_output=True, text=True, check=False
     )
-    assert "2 passed" in done.stdout, done.stdout + done.stderr
+    assert "4 passed" in done.stdout, done.stdout + done.stderr
