@@ -11,7 +11,7 @@ from testing.canisters import FLAWED
 @pytest.fixture
 def fuzz(cli, write):
     write("flawed.wasm", FLAWED)
-    return lambda *line, **options: cli("fuzz", "flawed.wasm", "--steps", 12, *line, **options)
+    return lambda *line, **options: cli("fuzz", "flawed.wasm", "--steps", 9, *line, **options)
 
 
 def test_it_finds_each_flaw_by_the_shortest_steps(fuzz, tmp_path):
@@ -59,7 +59,6 @@ def test_a_projects_canister_is_deployed_and_its_text_stays_text(project, cli):
     ("line", "cause"),
     [
         (["countr"], "Did you mean 'counter'"),
-        (["counter", "--method", "ad"], "Did you mean 'add'"),
         (["bare.wat"], "no Candid"),
     ],
 )

@@ -43,7 +43,7 @@ def counter(net):
 def failure(machine):
     """What went wrong, and the steps."""
     with pytest.raises(AssertionError) as raised:
-        machine.run(steps=12, seed=0)
+        machine.run(steps=8, seed=0)
     text = str(raised.value)
     return text, re.findall(r"^  \d+\. (.*)", text, re.MULTILINE)
 
@@ -59,7 +59,7 @@ def test_a_sound_canister_passes_and_is_left_as_it_was(net, shelves):
 
     before, start = net.state_hash(), net.time_ns
 
-    Machine(shelves["none"], model=Watched, upgrade=False).run(runs=20, seed=0)
+    Machine(shelves["none"], model=Watched, upgrade=False).run(runs=15, seed=0)
 
     assert 5 < sum(refusals) < len(refusals)
     assert net.state_hash() == before

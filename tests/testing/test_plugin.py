@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 from testing.canisters import COUNTER
 
@@ -210,10 +211,11 @@ def test_the_seed_decides_the_examples_and_the_network(write, run_pytest):
         """,
     )
 
-    first, again, other = (
-        re.findall(r"drew (\S+) (\w+)", run_pytest("-s", *option))
-        for option in ([], ["--cannery-seed=0"], ["--cannery-seed=1"])
-    )
+    def drawn(option):
+        return re.findall(r"drew (\S+) (\w+)", run_pytest("-s", *option))
+
+    with ThreadPoolExecutor() as pool:
+        first, again, other = pool.map(drawn, ([], ["--cannery-seed=0"], ["--cannery-seed=1"]))
 
     assert first == again
     for ours, theirs in zip(zip(*first, strict=True), zip(*other, strict=True), strict=True):
