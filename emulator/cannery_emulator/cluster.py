@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cannery_emulator import _native, traces
+from cannery_emulator import _native, fetcher, traces
 from cannery_emulator.errors import CanneryError, Halted, UsageError
 from cannery_emulator.link import UNAVAILABLE, Endpoint
 from cannery_emulator.plan import Plan
@@ -44,6 +44,7 @@ class Cluster:
         folders = await asyncio.to_thread(self.folder.ensure, if_new, self.plan.replicas)
         timing = json.dumps(self.plan.timing)
         self.sequencer = _native.Sequencer(len(folders), self.plan.replicas, timing)
+        fetcher.start(self.sequencer, self.plan.outcall_requests)
         self.subnets = [Replicas(*it, self.folder, self.sequencer) for it in enumerate(folders)]
         await asyncio.gather(*(it.start() for it in self.subnets))
         self._keepers = [asyncio.create_task(self._keep_alive(it)) for it in self.subnets]

@@ -36,6 +36,8 @@ class Endpoint(IntEnum):
     COSTS = 8
     DESCRIBE = 9
     CHECKPOINT = 10
+    READ_STATE_V3 = 11
+    SUBNET_READ_STATE_V3 = 12
 
 
 class SubnetLink:

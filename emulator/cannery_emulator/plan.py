@@ -21,13 +21,17 @@ class Plan(NamedTuple):
     profile: str = DEFAULT_PROFILE
     timing: str = "instant"
     replicas: int = 1
+    outcall_requests: int = 2
 
     @classmethod
     def from_json(cls, text: str) -> "Plan":
         subnets, *rest = json.loads(text)
         return cls(tuple(SubnetPlan(*it) for it in subnets), *rest)
 
-    def genesis(self, *, seed: str, time_ns: int, backtraces: bool = True) -> str:
+    def genesis(
+        self, *, seed: str, time_ns: int, backtraces: bool = True, cycles_ledger: bool = True
+    ) -> str:
         """In the form that the core reads."""
         fields = {"profile": self.profile, "subnets": [it._asdict() for it in self.subnets]}
-        return json.dumps({**fields, "backtraces": backtraces, "seed": seed, "time": time_ns})
+        options = {"backtraces": backtraces, "cycles_ledger": cycles_ledger}
+        return json.dumps({**fields, **options, "seed": seed, "time": time_ns})

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from cannery.network.handle import Canister
     from cannery.network.local import Network
     from cannery.network.manual import Message
+    from cannery.network.outcalls import HttpFailure, HttpResponse, Outcall
     from cannery.network.reject import Reject
     from cannery.network.remote import Connection, connect
     from cannery.network.subnets import Subnet
@@ -34,10 +35,13 @@ __all__ = [
     "Checkpoint",
     "Connection",
     "Halted",
+    "HttpFailure",
+    "HttpResponse",
     "Identity",
     "LogRecord",
     "Message",
     "Network",
+    "Outcall",
     "Principal",
     "ProjectError",
     "Reject",
@@ -66,6 +70,7 @@ _HOMES = {
     "cannery.network.handle": ("Canister",),
     "cannery.network.local": ("Network",),
     "cannery.network.manual": ("Message",),
+    "cannery.network.outcalls": ("HttpFailure", "HttpResponse", "Outcall"),
     "cannery.network.reject": ("Reject",),
     "cannery.network.remote": ("Connection", "connect"),
     "cannery.network.subnets": ("Subnet",),

@@ -137,9 +137,11 @@ def _show(
 ) -> None:
     from cannery.network.reject import Reject
 
-    costs = None
+    costs, hints = None, []
     with suppress(CanneryError):  # the network may have gone since, and the answer is still good
         costs = sent._exchange.costs()
+        if "different responses" in (sent._exchange.trace() or "") and (trace := sent.trace):
+            hints = [it.hint for it in trace.walk() if it.hint]
     instructions, cycles = costs or (None, None)
     totals = {"instructions": instructions, "cycles": cycles, "seconds": round(seconds, 6)}
     try:
@@ -152,6 +154,8 @@ def _show(
     else:
         forms = {"hex": reply} if raw else _decode(reply, signature, with_value=as_json)
         report(forms | totals, forms.get("candid") or reply.hex(), as_json=as_json)
+        for hint in hints:  # A reject has them as notes.
+            note(hint)
     finally:
         spent = "{:,} instructions, {:,} cycles, ".format(*costs) if costs else ""
         note(f"{spent}{seconds * 1000:,.1f} ms")

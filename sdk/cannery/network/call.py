@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 Answer = bytes | tuple[int, str | None, str]
 """A reply, or a reject's code, error code and message."""
 
+# A trace is made only for a reject that it may explain.
+_EXPLAINABLE = "not found", "No consensus"
+
 
 class Exchange(Protocol):
     """What a network knows of one call. The last three are `None` where it does not tell."""
@@ -52,7 +55,7 @@ class Call:
             return self._decode(answer)
         assert answer
         reject = Reject(*answer, trace=lambda: self.trace)
-        if "not found" in reject.message:  # A trace is made only where it may explain something.
+        if any(sign in reject.message for sign in _EXPLAINABLE):
             for hint in reject.hints:
                 reject.add_note(hint)
         raise reject

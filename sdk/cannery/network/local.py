@@ -26,6 +26,7 @@ from cannery_emulator.values import Principal, describe, is_text, is_whole
 
 if TYPE_CHECKING:
     from cannery.network.manual import Hold, Message
+    from cannery.network.outcalls import Outcall, Reply
 
 T = TypeVar("T")
 
@@ -41,6 +42,7 @@ class Network(Client):
     that describe a new network, and a `state_dir` that holds a network already takes the place
     of both. Either keeps its `timing` and `lag` unless others are given; a new network's are
     `"instant"` and 0. With a `lag`, each query goes to a node up to that many heights behind.
+    With `cycles_ledger`, it has the stand-in for that which a served network has.
     """
 
     __module__ = "cannery"
@@ -57,6 +59,7 @@ class Network(Client):
         checkpoint: Checkpoint | str | PathLike[str] | None = None,
         backtraces: bool = True,
         on_print: Callable[[Principal, bytes], object] | None = None,
+        cycles_ledger: bool = False,
     ) -> None:
         super().__init__(Principal.named("default"))
         plan = Plan(_plan_of(subnets), str(profile))
@@ -70,7 +73,8 @@ class Network(Client):
             check_path(state_dir, "`state_dir`")
         if on_print is not None and not callable(on_print):
             raise UsageError(f"`on_print` is a function, not {describe(on_print)}.")
-        if_new = plan.genesis(seed=str(seed), time_ns=_START_NS, backtraces=bool(backtraces))
+        options = {"backtraces": bool(backtraces), "cycles_ledger": bool(cycles_ledger)}
+        if_new = plan.genesis(seed=str(seed), time_ns=_START_NS, **options)
         self._on_print = on_print
         self._is_stored = state_dir is not None
         self._records: dict[str, dict[str, Any]] = {}
@@ -200,6 +204,21 @@ class Network(Client):
         self.settle()
         return held(self)
 
+    def mock_http(self, handler: "Callable[[Outcall], Reply] | None") -> None:
+        """Answers outcalls from now on. `handler` is called once for each node, as a server is."""
+        from cannery.network.outcalls import for_core
+
+        if handler is not None and not callable(handler):
+            raise UsageError(f"A mock is a function of a request, not {describe(handler)}.")
+        self._core.set_mock(None if handler is None else for_core(handler))
+
+    def outcalls(self) -> "list[Outcall]":
+        """Runs the network until it is quiet, and lists the outcalls that wait for an answer."""
+        from cannery.network.outcalls import waiting
+
+        self.settle()
+        return waiting(self)
+
     def stand_in(
         self,
         actor: object,
@@ -256,7 +275,7 @@ class Network(Client):
         via: Principal | None,
     ) -> Exchange:
         request = bytes(caller.__principal__()), bytes(canister), method, arg, via and bytes(via)
-        exchange: Exchange = self._run(getattr(self._core, mode), request)
+        exchange: Exchange = self._run(getattr(self._core, mode), (*request, None))
         return exchange
 
     def _wait(self, exchange: _native.Call) -> None:

@@ -71,7 +71,7 @@ class Trace:
     def __repr__(self) -> str:
         outcome = "replied" if self.reply is not None else "unanswered"
         if self.reject:
-            outcome = f"rejected {self.reject.error_code}"
+            outcome = f"rejected {self.reject.error_code or self.reject.code.name}"
         waits = [
             f"{rounds} round{'s' * (rounds != 1)} while {WAITS[why]}"
             for why, rounds in self.waits.items()
@@ -112,5 +112,5 @@ def _call(entry: dict[str, Any]) -> Trace:
         executions=[Execution(**execution) for execution in entry["executions"]],
         prints=[bytes.fromhex(text).decode(errors="replace") for text in entry["prints"]],
         waits=entry["waits"],
-        hint=_UNREACHABLE.format(**entry) if entry["unreachable"] else None,
+        hint=_UNREACHABLE.format(**entry) if entry["unreachable"] else entry["difference"],
     )

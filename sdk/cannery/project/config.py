@@ -57,12 +57,12 @@ def _one_of(what: str, known: Sequence[str]) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _count(what: str, most: int) -> PlainValidator:
+def _count(what: str, most: int, *, of: str = "A subnet has", least: int = 1) -> PlainValidator:
     def check(value: object) -> object:
         if isinstance(value, str):
             raise ValueError("Expected a whole number, without quotes.")
-        if not is_whole(value, 1, most):
-            raise ValueError(f"A subnet has 1 to {most} {what}, not {value}.")
+        if not is_whole(value, least, most):
+            raise ValueError(f"{of} {least} to {most} {what}, not {value}.")
         return value
 
     return PlainValidator(check)
@@ -105,6 +105,9 @@ class _Network(Section):
     timing: Annotated[str, _one_of("timing", TIMINGS)] | None = None
     replicas: Annotated[int, _count("replicas", MAX_REPLICAS)] | None = None
     profile: Annotated[str, _one_of("profile", PROFILES)] | None = None
+    outcall_requests: (
+        Annotated[int, _count("requests", MAX_NODES, of="An outcall makes", least=0)] | None
+    ) = None
     subnets: list[_Subnet] | None = None
 
 

@@ -51,7 +51,7 @@ def load_wishes(root: Path) -> Wishes:
         raise managed.refusal
     network = config.network
     subnets = config.subnets or managed.subnets
-    return Wishes(subnets, network.profile, network.timing, network.replicas, managed.port)
+    return Wishes(subnets, port=managed.port, **network.model_dump(exclude={"subnets"}))
 
 
 def _open(root: Path, environment: str = LOCAL) -> IcpFile | DfxFile:

@@ -16,6 +16,7 @@ class Wishes(NamedTuple):
     timing: str | None = None
     replicas: int | None = None
     port: int | None = None
+    outcall_requests: int | None = None
 
     def plan(self) -> Plan:
         wished = self._replace(port=None)._asdict()

@@ -8,16 +8,36 @@ if TYPE_CHECKING:
     from cannery.testing.machine import Machine
     from cannery.testing.model import Refused
     from cannery.testing.project import Canisters
+    from cannery.testing.rehearsal import Rehearsal, rehearse_upgrade
+    from cannery.testing.schedules.explore import Exploration, explore
+    from cannery.testing.schedules.story import Counterexample
     from cannery.testing.strategies import arguments, values
 
-__all__ = ["Canisters", "Machine", "Refused", "arguments", "rejects", "values"]
+__all__ = [
+    "Canisters",
+    "Counterexample",
+    "Exploration",
+    "Machine",
+    "Refused",
+    "Rehearsal",
+    "arguments",
+    "explore",
+    "rehearse_upgrade",
+    "rejects",
+    "values",
+]
 
 # Every run of pytest imports this package, also in projects that have no canisters.
 _HOMES = {
     "Canisters": "project",
+    "Counterexample": "schedules.story",
+    "Exploration": "schedules.explore",
     "Machine": "machine",
     "Refused": "model",
+    "Rehearsal": "rehearsal",
     "arguments": "strategies",
+    "explore": "schedules.explore",
+    "rehearse_upgrade": "rehearsal",
     "rejects": "expect",
     "values": "strategies",
 }

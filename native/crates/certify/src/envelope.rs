@@ -1,9 +1,10 @@
 //! Requests as they arrive over HTTP: decoded, named by their hash, and authenticated.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
-use cannery_protocol::{MAX_INGRESS_TTL, Principal, RequestId, Time};
+use cannery_protocol::{MAX_INGRESS_TTL, Principal, RequestId, SenderInfo, Time};
 use ic_transport_types::to_request_id;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -40,7 +41,7 @@ pub struct Envelope {
     pub id: RequestId,
     pub sender: Principal,
     pub expiry: Time,
-    pub content: Content,
+    pub info: Option<Arc<SenderInfo>>,
     /// The only canisters that its delegations are good for, if they name any.
     targets: Option<BTreeSet<Principal>>,
 }
@@ -75,8 +76,15 @@ struct WireContent {
     arg: Option<ByteBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     paths: Option<Vec<Vec<ByteBuf>>>,
-    #[serde(skip_serializing)]
-    sender_info: Option<serde::de::IgnoredAny>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sender_info: Option<SignedInfo>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct SignedInfo {
+    info: ByteBuf,
+    signer: ByteBuf,
+    sig: ByteBuf,
 }
 
 #[derive(Deserialize)]
@@ -109,7 +117,7 @@ fn hash(value: &impl Serialize) -> RequestId {
 }
 
 impl Envelope {
-    pub fn open(body: &[u8], now: Time) -> Result<Self, Refusal> {
+    pub fn open(body: &[u8], now: Time, root_key: &[u8]) -> Result<(Self, Content), Refusal> {
         let wire: Wire = serde_cbor::from_slice(body)
             .map_err(|error| Refusal::bad(format!("The body is not a CBOR envelope: {error}.")))?;
         let (id, expiry) = (hash(&wire.content), Time(wire.content.ingress_expiry));
@@ -125,12 +133,13 @@ impl Envelope {
                 )
             })?;
         }
-        let targets = wire.authenticate(sender, &id, is_call, now)?;
-        let envelope = Self { id, sender, expiry, content: wire.content.into_content()?, targets };
-        if let Content::Call { canister, .. } | Content::Query { canister, .. } = envelope.content {
+        let targets = wire.authenticate(sender, &id, is_call, now, root_key)?;
+        let envelope = Self { id, sender, expiry, info: wire.sender_info(root_key)?, targets };
+        let content = wire.content.into_content()?;
+        if let Content::Call { canister, .. } | Content::Query { canister, .. } = content {
             envelope.check_target(canister)?;
         }
-        Ok(envelope)
+        Ok((envelope, content))
     }
 
     pub fn check_target(&self, canister: Principal) -> Result<(), Refusal> {
@@ -152,6 +161,7 @@ impl Wire {
         id: &RequestId,
         is_call: bool,
         now: Time,
+        root_key: &[u8],
     ) -> Result<Option<BTreeSet<Principal>>, Refusal> {
         let chain = self.sender_delegation.as_deref().unwrap_or_default();
         let (mut key, signature) = match (&self.sender_pubkey, &self.sender_sig) {
@@ -187,11 +197,25 @@ impl Wire {
                 targets = Some(named);
             }
             let signed = [b"\x1aic-request-auth-delegation".as_slice(), &hash(delegation)].concat();
-            senders::verify(key, &signed, signature)?;
+            senders::verify(key, &signed, signature, root_key)?;
             key = &delegation.pubkey;
         }
-        senders::verify(key, &[b"\x0aic-request".as_slice(), id].concat(), signature)?;
+        senders::verify(key, &[b"\x0aic-request".as_slice(), id].concat(), signature, root_key)?;
         Ok(targets)
+    }
+
+    /// Only the canister whose signature the sender's key stands for can vouch for the sender.
+    fn sender_info(&self, root_key: &[u8]) -> Result<Option<Arc<SenderInfo>>, Refusal> {
+        let Some(SignedInfo { info, signer, sig }) = &self.content.sender_info else {
+            return Ok(None);
+        };
+        let key = self.sender_pubkey.as_ref().map_or(&[][..], |key| key);
+        let signer = principal(signer, "signer")?;
+        require(senders::signing_canister(key) == Some(signer), || {
+            format!("`sender_info` needs a sender whose key is a signature of canister {signer}.")
+        })?;
+        senders::verify(key, &[b"\x0eic-sender-info".as_slice(), info].concat(), sig, root_key)?;
+        Ok(Some(Arc::new(SenderInfo { data: info.as_slice().into(), signer })))
     }
 }
 
@@ -200,9 +224,6 @@ impl WireContent {
         let missing = |field| Refusal::bad(format!("The request has no `{field}`."));
         require(self.nonce.is_none_or(|nonce| nonce.len() <= MAX_NONCE), || {
             format!("A nonce has at most {MAX_NONCE} bytes.")
-        })?;
-        require(self.sender_info.is_none(), || {
-            "Cannery lacks canister signatures, which `sender_info` needs.".into()
         })?;
         if self.request_type == "read_state" {
             let paths = self.paths.ok_or_else(|| missing("paths"))?;

@@ -4,9 +4,11 @@ mod envelope;
 mod keys;
 mod senders;
 mod tree;
+mod webauthn;
 
 pub use envelope::{Content, Envelope, Refusal};
 pub use keys::{NodeKey, SubnetKey};
+pub use senders::verify_canister_signature;
 pub use tree::{Path, Tree};
 
 /// Every body on the IC's HTTP API is CBOR that begins with the tag saying so.

@@ -1,7 +1,7 @@
 //! A module whose methods the host answers itself, so that a test can put an object of its own in a
 //! canister's place. The object's state lies in stable memory, and so forks like any other.
 
-use cannery_protocol::{Answer, Log, Principal, WASM_PAGE};
+use cannery_protocol::{Answer, Log, Principal};
 
 use crate::{Changes, Entry, Error, Invocation, Memory, Module, Outcome, WasmState};
 
@@ -34,30 +34,14 @@ pub(crate) fn run(
     let (role, method) = (&module.metadata.get(SECTION)?.content, module.method_at(entry)?);
     let (caller, arg) =
         (invocation.message.caller, invocation.message.input.as_ref()?.as_ref().ok()?);
-    let performance = understudy(Cue { role, state: &read(&before.stable), caller, method, arg })?;
+    let performance =
+        understudy(Cue { role, state: &before.stable.record(), caller, method, arg })?;
     let keep = |(state, answer): (Vec<u8>, Answer)| {
         let is_kept = invocation.context.keeps_memory();
-        let stable = if is_kept { write(&state) } else { before.stable.clone() };
+        let stable = if is_kept { Memory::of_record(&state) } else { before.stable.clone() };
         let state = WasmState { stable, ..before.clone() };
         Changes { state, answer: Some(answer), ..Changes::default() }
     };
     let result = performance.map(keep).map_err(|text| Error::CalledTrap(text, Default::default()));
     Some(Outcome { instructions: 0, log: Log::default(), prints: Vec::new(), result })
-}
-
-fn read(memory: &Memory) -> Vec<u8> {
-    let mut length = [0; 8];
-    memory.pages.read(0, &mut length);
-    let mut state = vec![0; u64::from_le_bytes(length).min(memory.bytes) as usize];
-    memory.pages.read(8, &mut state);
-    state
-}
-
-fn write(state: &[u8]) -> Memory {
-    let length = state.len() as u64;
-    let mut memory =
-        Memory { bytes: (8 + length).next_multiple_of(WASM_PAGE), ..Memory::default() };
-    memory.pages.write(0, &length.to_le_bytes());
-    memory.pages.write(8, state);
-    memory
 }

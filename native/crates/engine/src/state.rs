@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cannery_pages::PageMap;
+use cannery_protocol::WASM_PAGE;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -19,6 +20,30 @@ pub struct Memory {
     pub pages: PageMap,
     /// A multiple of the Wasm page size. Everything beyond it is zero.
     pub bytes: u64,
+}
+
+impl From<&[u8]> for Memory {
+    fn from(content: &[u8]) -> Self {
+        let mut pages = PageMap::default();
+        pages.write(0, content);
+        Self { pages, bytes: (content.len() as u64).next_multiple_of(WASM_PAGE) }
+    }
+}
+
+impl Memory {
+    /// A memory that holds one string of bytes, after its length.
+    pub fn of_record(record: &[u8]) -> Self {
+        Self::from(&*[&(record.len() as u64).to_le_bytes(), record].concat())
+    }
+
+    /// An empty memory holds an empty one.
+    pub fn record(&self) -> Vec<u8> {
+        let mut length = [0; 8];
+        self.pages.read(0, &mut length);
+        let mut record = vec![0; u64::from_le_bytes(length).min(self.bytes) as usize];
+        self.pages.read(8, &mut record);
+        record
+    }
 }
 
 /// Floats are kept as their bits.

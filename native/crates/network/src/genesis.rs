@@ -30,6 +30,9 @@ pub struct Genesis {
     /// The keys, `raw_rand` and the consensus models' choices are derived from it.
     pub seed: String,
     pub time: Time,
+    /// Whether it begins with stand-ins for the cycles ledger and the minting canister.
+    #[serde(default)]
+    pub cycles_ledger: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +40,10 @@ pub struct SubnetPlan {
     pub name: Option<String>,
     pub kind: SubnetKind,
     pub nodes: u32,
+    /// The first and last index of each range of mainnet's ids that it hosts. Once any subnet lists
+    /// some, no others are hosted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mainnet_ids: Vec<(u64, u64)>,
 }
 
 pub struct Keys {
@@ -83,6 +90,15 @@ impl Genesis {
                 return Err(format!("Two subnets are called {}.", self.label(index)));
             }
         }
+        let mut listed: Vec<_> = self.subnets.iter().flat_map(|it| &it.mainnet_ids).collect();
+        listed.sort();
+        let is_sound =
+            |(first, last): &&(u64, u64)| first <= last && last <= OTHER_MAINNET_IDS.0.end();
+        if !listed.iter().all(is_sound) || listed.windows(2).any(|pair| pair[0].1 >= pair[1].0) {
+            return Err(
+                "The subnets' ranges of mainnet's ids overlap, or are not mainnet's.".into()
+            );
+        }
         Profile::named(&self.profile).ok_or_else(|| {
             let known = Profile::ALL.map(|profile| profile.name).join(" and ");
             format!("There is no profile {:?}. There are {known}.", self.profile)
@@ -93,6 +109,10 @@ impl Genesis {
         let nns = self.subnets.iter().position(|it| it.kind == SubnetKind::System).unwrap_or(ROOT);
         let first = FIRST_NEW_ID - subnet as u64 * IDS_PER_SUBNET;
         let own = CanisterRange(first..=first + IDS_PER_SUBNET - 1);
+        if self.subnets.iter().any(|it| !it.mainnet_ids.is_empty()) {
+            let listed = self.subnets[subnet].mainnet_ids.iter();
+            return listed.map(|&(first, last)| CanisterRange(first..=last)).chain([own]).collect();
+        }
         let all = [(nns, NNS_IDS), (ROOT, OTHER_MAINNET_IDS), (subnet, own)];
         all.into_iter().filter(|(host, _)| *host == subnet).map(|(_, range)| range).collect()
     }
@@ -115,6 +135,7 @@ impl Genesis {
             Arc::new(SubnetSpec {
                 id: peers[index].id,
                 kind,
+                nodes,
                 profile,
                 fees: Fees::new(profile, kind, nodes),
                 limits: if kind == SubnetKind::System {

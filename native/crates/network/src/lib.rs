@@ -2,6 +2,7 @@
 //! replicas [`serve`]d behind the IC's HTTP API, which a [`Sequencer`] feeds. In both, an orderer
 //! makes each subnet's blocks, a node executes them, and a journal keeps them on disk.
 
+mod api;
 mod description;
 mod error;
 mod folder;
@@ -15,10 +16,11 @@ mod served;
 mod state_tree;
 mod trace;
 
+pub use api::Endpoint;
 pub use error::Error;
 pub use folder::{Folder, Target};
 pub use genesis::{Genesis, SubnetPlan};
-pub use local::{Hold, Network, Saved, UserCall};
+pub use local::{Hold, Mock, Network, Saved, UserCall};
 pub use orderer::{Fault, Timing};
 pub use served::{Sequencer, ask_supervisor, serve};
 pub use trace::{SharedTrace, Trace};

@@ -47,12 +47,13 @@ pub struct Record {
 impl Node {
     pub fn all_of(genesis: Genesis, engine: &Engine) -> Result<Vec<Self>, Error> {
         let topology = genesis.unfold()?;
-        let node = |spec: &Arc<SubnetSpec>| Self {
-            topology: topology.clone(),
-            engine: engine.clone(),
-            state: State::new(spec.clone(), topology.genesis.time),
-            pool: Vec::new(),
-            conductor: Blob::default(),
+        let node = |spec: &Arc<SubnetSpec>| {
+            let mut state = State::new(spec.clone(), topology.genesis.time);
+            if topology.genesis.cycles_ledger {
+                state.install_built_in(engine);
+            }
+            let (pool, conductor) = Default::default();
+            Self { topology: topology.clone(), engine: engine.clone(), state, pool, conductor }
         };
         Ok(topology.specs.iter().map(node).collect())
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use cannery_consensus::{self as consensus, Consensus, Faults, Item, ItemKind, Output};
 use cannery_protocol::{Ingress, Time};
-use cannery_subnet::{Block, Effort, Move, Slice};
+use cannery_subnet::{Block, Effort, Fetched, Move, Slice};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Genesis};
@@ -42,6 +42,8 @@ pub struct Orderer {
     /// Certified slices of the stalled streams.
     held: Vec<Slice>,
     waiting: VecDeque<(Ticket, Input)>,
+    /// The outcalls that those answer.
+    fetched: BTreeSet<u64>,
     issued: u64,
     migrate: Option<Move>,
     model: Option<Box<Model>>,
@@ -58,6 +60,7 @@ pub struct Ticket {
 enum Input {
     Ingress(Ingress),
     Slice(Slice),
+    Fetched(Fetched),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -104,6 +107,7 @@ impl Orderer {
             crowd: 0,
             held: Vec::new(),
             waiting: VecDeque::new(),
+            fetched: BTreeSet::new(),
             issued: 0,
             migrate: None,
             model,
@@ -116,6 +120,16 @@ impl Orderer {
 
     pub fn offer(&mut self, slice: Slice, now: Time) {
         self.add(ItemKind::Stream, slice.bytes(), Input::Slice(slice), now);
+    }
+
+    pub fn deliver(&mut self, fetched: Fetched, now: Time) {
+        self.fetched.insert(fetched.id);
+        self.add(ItemKind::Stream, fetched.bytes(), Input::Fetched(fetched), now);
+    }
+
+    /// Whether an outcall's responses are waiting for a block.
+    pub fn has_fetched(&self, outcall: u64) -> bool {
+        self.fetched.contains(&outcall)
     }
 
     fn add(&mut self, kind: ItemKind, bytes: u64, input: Input, now: Time) -> Ticket {
@@ -140,7 +154,7 @@ impl Orderer {
     pub fn pool(&self) -> impl Iterator<Item = &Ingress> {
         self.waiting.iter().filter_map(|(_, input)| match input {
             Input::Ingress(ingress) => Some(ingress),
-            Input::Slice(_) => None,
+            Input::Slice(_) | Input::Fetched(_) => None,
         })
     }
 
@@ -154,6 +168,7 @@ impl Orderer {
     pub fn take_all(&mut self, tip: (u64, Time), time: Time) -> Batch {
         let mut batch = self.begin(Block::after(tip, time));
         self.waiting.drain(..).for_each(|(ticket, input)| batch.add(ticket, input));
+        self.fetched.clear();
         batch
     }
 
@@ -209,6 +224,7 @@ impl Orderer {
                             self.waiting.remove(place).expect("it comes out once");
                         batch.add(ticket, input);
                     }
+                    batch.block.fetched.iter().for_each(|it| _ = self.fetched.remove(&it.id));
                     return Some(Step::Finalized(batch));
                 }
             }
@@ -328,6 +344,7 @@ impl Batch {
                 self.block.time = self.block.time.max(slice.time + NANOSECOND);
                 self.block.slices.push(slice);
             }
+            Input::Fetched(fetched) => self.block.fetched.push(fetched),
         }
     }
 }

@@ -5,8 +5,9 @@ use std::sync::{Arc, LazyLock};
 use cannery_certify::{Path, Tree, cbor};
 use cannery_engine::Certificate;
 use cannery_protocol::{Blob, Principal, RequestId, SubnetKind, Time};
-use cannery_subnet::{Canister, IngressStatus, State};
+use cannery_subnet::{Canister, IngressStatus, Metrics, State};
 use serde_bytes::ByteBuf;
+use serde_cbor::Value;
 
 use crate::genesis::{ROOT, Topology};
 
@@ -14,11 +15,15 @@ pub fn path<const N: usize>(labels: [&[u8]; N]) -> Path {
     labels.map(Vec::from).into()
 }
 
-/// The one canister and the one request that a certificate may be about.
+/// What a certificate may be about: at most one canister and one request.
 #[derive(Default)]
 pub struct Subjects {
     pub canister: Option<Principal>,
     pub request: Option<RequestId>,
+    /// They take a pass over every canister, so they are in the tree only when asked for.
+    pub metrics: bool,
+    /// The newer endpoints list only the root subnet's ranges under `/subnet`.
+    pub is_sharded: bool,
 }
 
 /// A certificate that reveals `paths` and the time.
@@ -40,7 +45,7 @@ pub fn certify(
         ("canister", canister),
         ("request_status", request),
     ];
-    let tree = Tree::branch(own.into_iter().chain(shared_branches(state, topology, now)));
+    let tree = Tree::branch(own.into_iter().chain(shared_branches(state, topology, now, &about)));
     paths.push(path([b"time"]));
     topology.keys[state.spec().index].subnet.certify(
         &tree,
@@ -78,11 +83,16 @@ fn delegation(state: &State, topology: &Topology, now: Time) -> Option<(Principa
         path([b"subnet", id.as_slice(), b"type"]),
         path([b"time"]),
     ];
-    let tree = Tree::branch(shared_branches(state, topology, now));
+    let tree = Tree::branch(shared_branches(state, topology, now, &Subjects::default()));
     Some((id, topology.keys[ROOT].subnet.certify(&tree, &paths, None)))
 }
 
-fn shared_branches(state: &State, topology: &Topology, now: Time) -> [(&'static str, Tree); 3] {
+fn shared_branches(
+    state: &State,
+    topology: &Topology,
+    now: Time,
+    about: &Subjects,
+) -> [(&'static str, Tree); 3] {
     let (mut shards, mut subnets) = (Vec::new(), Vec::new());
     for (spec, keys) in topology.specs.iter().zip(&topology.keys) {
         let ranges = state.ranges_of(spec.index);
@@ -92,19 +102,32 @@ fn shared_branches(state: &State, topology: &Topology, now: Time) -> [(&'static 
 
         let node = Tree::branch([("public_key", Tree::leaf(&keys.node.public_der))]);
         let kind = if spec.kind == SubnetKind::System { "system" } else { "application" };
-        let subnet = Tree::branch([
-            ("canister_ranges", Tree::leaf(listed)),
-            ("node", Tree::branch([(keys.node.id, node)])),
-            ("public_key", Tree::leaf(&keys.subnet.public_der)),
-            ("type", Tree::leaf(kind)),
-        ]);
-        subnets.push((spec.id, subnet));
+        let is_own = spec.index == state.spec().index;
+        let is_listed = !about.is_sharded || spec.index == ROOT;
+        let facts = [
+            is_listed.then(|| ("canister_ranges", Tree::leaf(listed))),
+            (is_own && about.metrics).then(|| ("metrics", metrics_leaf(state))),
+            is_own.then(|| ("node", Tree::branch([(keys.node.id, node)]))),
+            Some(("public_key", Tree::leaf(&keys.subnet.public_der))),
+            Some(("type", Tree::leaf(kind))),
+        ];
+        subnets.push((spec.id, Tree::branch(facts.into_iter().flatten())));
     }
     [
         ("canister_ranges", Tree::branch(shards)),
         ("subnet", Tree::branch(subnets)),
         ("time", Tree::number(now.0)),
     ]
+}
+
+/// The replica numbers the fields, where the specification names them.
+fn metrics_leaf(state: &State) -> Tree {
+    let Metrics { canisters, memory_bytes, consumed, transactions } = state.metrics();
+    let record =
+        |fields: &[Value]| Value::Map((0..).map(Value::Integer).zip(fields.to_vec()).collect());
+    let cycles = record(&[(consumed.0 as u64).into(), ((consumed.0 >> 64) as u64).into()]);
+    let fields = record(&[canisters.into(), memory_bytes.into(), cycles, transactions.into()]);
+    Tree::leaf(serde_cbor::to_vec(&fields).expect("a Vec takes every write"))
 }
 
 fn blob(principal: Principal) -> ByteBuf {

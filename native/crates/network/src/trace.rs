@@ -50,6 +50,8 @@ struct Traced {
     /// In rounds.
     waits: BTreeMap<Wait, u64>,
     is_unreachable: bool,
+    /// Where the responses to an outcall differ.
+    difference: Option<String>,
 }
 
 #[derive(Clone)]
@@ -171,6 +173,7 @@ impl Observer for Trace {
             }
             Event::Waited { reason, .. } => *call.waits.entry(reason).or_default() += 1,
             Event::Unreachable { .. } => call.is_unreachable = true,
+            Event::Disagreed { difference, .. } => call.difference = Some(difference),
             Event::Ran { context, instructions, failed, .. } => {
                 call.instructions += instructions;
                 call.executions.push((context, instructions, failed));
@@ -204,6 +207,7 @@ impl Traced {
             prints: Vec::new(),
             waits: BTreeMap::new(),
             is_unreachable: false,
+            difference: None,
         }
     }
 
@@ -211,7 +215,7 @@ impl Traced {
     fn to_json(&self) -> Value {
         let (made, answer) = (self.made.as_ref(), self.answer.as_ref());
         let reject = answer.and_then(|it| it.as_ref().err()).map(|reject| {
-            let (code, error_code) = (reject.code() as u8, reject.error.to_string());
+            let (code, error_code) = (reject.code() as u8, reject.error_code());
             json!({ "code": code, "error_code": error_code, "message": reject.message })
         });
         let execution = |(context, instructions, failed): &(Context, u64, bool)| json!({ "kind": context.to_string(), "instructions": instructions, "failed": failed });
@@ -232,6 +236,7 @@ impl Traced {
             "prints": self.prints.iter().map(hex::encode).collect::<Vec<_>>(),
             "waits": self.waits,
             "unreachable": self.is_unreachable,
+            "difference": self.difference,
         })
     }
 }

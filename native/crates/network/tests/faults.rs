@@ -33,6 +33,7 @@ static ENGINE: LazyLock<Engine> = LazyLock::new(|| Engine::new(None));
 
 fn call(receiver: Principal, method: &str, arg: Vec<u8>) -> UserCall {
     UserCall {
+        sender_info: None,
         sender: Principal::anonymous(),
         receiver,
         method: method.into(),
@@ -56,8 +57,14 @@ fn count(network: &mut Network) -> u8 {
 
 fn deployed() -> Network {
     let genesis = Genesis {
+        cycles_ledger: false,
         profile: "2026-08".into(),
-        subnets: vec![SubnetPlan { name: None, kind: SubnetKind::Application, nodes: 13 }],
+        subnets: vec![SubnetPlan {
+            name: None,
+            kind: SubnetKind::Application,
+            nodes: 13,
+            mainnet_ids: vec![],
+        }],
         backtraces: false,
         seed: "0".into(),
         time: Time::from_seconds(1_000_000),

@@ -16,7 +16,7 @@ const SIGNATURE: Cycles = Cycles(10_000_000_000);
 /// How long the rent set aside on a full subnet would last.
 const MAX_RESERVATION_SECONDS: u128 = 300_000_000;
 
-/// What cycles were spent on: the kinds that `canister_metrics` reports.
+/// What cycles were spent on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Fee {
     Memory,
@@ -28,10 +28,13 @@ pub enum Fee {
     /// The balance of a canister that was deleted or could not pay its rent.
     Uninstall,
     Burned,
+    /// These two come out of the cycles that a call carries.
+    Outcall,
+    Signature,
 }
 
 impl Fee {
-    pub const COUNT: usize = Self::Burned as usize + 1;
+    pub const COUNT: usize = Self::Signature as usize + 1;
 }
 
 /// The price list of one subnet.
@@ -95,7 +98,7 @@ impl Fees {
     /// A threshold signature, priced by the size of the subnet that holds the key.
     pub fn signature(key_name: &str) -> Option<Cycles> {
         let nodes = match key_name {
-            "test_key_1" => 13,
+            "test_key_1" | "dfx_test_key" => 13,
             "key_1" => 34,
             _ => return None,
         };

@@ -24,6 +24,9 @@ pub struct Ingress {
     pub expiry: Time,
     /// The size of the signed envelope, which is what the receiver pays for.
     pub envelope_bytes: u64,
+    /// The canister or the subnet in its URL, through which alone its status can be read.
+    #[serde(default)]
+    pub address: Option<Principal>,
 }
 
 /// Statements about a user, signed by a canister.

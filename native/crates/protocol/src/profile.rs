@@ -78,6 +78,7 @@ pub enum SubnetKind {
 pub struct SubnetSpec {
     pub id: Principal,
     pub kind: SubnetKind,
+    pub nodes: u32,
     pub profile: &'static Profile,
     pub fees: Fees,
     pub limits: Limits,

@@ -14,12 +14,36 @@ pub enum RejectCode {
     SysUnknown = 6,
 }
 
+impl RejectCode {
+    pub fn from_number(number: u8) -> Option<Self> {
+        use RejectCode::*;
+        let all =
+            [SysFatal, SysTransient, DestinationInvalid, CanisterReject, CanisterError, SysUnknown];
+        all.into_iter().find(|&code| code as u8 == number)
+    }
+
+    /// A reject that has no finer code, as those of outcalls have not.
+    pub fn reject(self, message: impl Into<String>) -> Reject {
+        let error = match self {
+            Self::SysFatal => ErrorCode::Fatal,
+            Self::SysTransient => ErrorCode::Transient,
+            Self::DestinationInvalid => ErrorCode::Invalid,
+            Self::CanisterReject => ErrorCode::Rejected,
+            Self::CanisterError => ErrorCode::Failed,
+            Self::SysUnknown => ErrorCode::Unknown,
+        };
+        error.reject(message)
+    }
+}
+
 /// The replica's finer codes, printed as `IC0nnn`. The published `ic-error-types` lacks the
-/// newest of them.
+/// newest of them. A round hundred stands for having none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ErrorCode {
+    Fatal = 100,
     SubnetOversubscribed = 101,
     MaxNumberOfCanistersReached = 102,
+    Transient = 200,
     CanisterQueueFull = 201,
     IngressMessageTimeout = 202,
     CanisterQueueNotEmpty = 203,
@@ -28,13 +52,16 @@ pub enum ErrorCode {
     CanisterOutOfCycles = 207,
     CanisterInstallCodeRateLimited = 209,
     CanisterHeapDeltaRateLimited = 210,
+    Invalid = 300,
     CanisterNotFound = 301,
     CanisterSnapshotNotFound = 305,
+    Rejected = 400,
     InsufficientCyclesForCreateCanister = 403,
     CanisterNotHostedBySubnet = 405,
     CanisterRejectedMessage = 406,
     InvalidManagementPayload = 408,
     CanisterSnapshotImmutable = 409,
+    Failed = 500,
     CanisterTrapped = 502,
     CanisterCalledTrap = 503,
     CanisterContractViolation = 504,
@@ -66,6 +93,7 @@ pub enum ErrorCode {
     CanisterWasmMemoryLimitExceeded = 539,
     ReservedCyclesLimitIsTooLow = 540,
     CanisterStatusAccessDenied = 542,
+    Unknown = 600,
     DeadlineExpired = 601,
     ResponseDropped = 602,
 }
@@ -109,6 +137,10 @@ impl Reject {
 
     pub fn code(&self) -> RejectCode {
         self.error.reject_code()
+    }
+
+    pub fn error_code(&self) -> Option<String> {
+        (!(self.error as u16).is_multiple_of(100)).then(|| self.error.to_string())
     }
 
     /// A calling canister has no field for the error code, so it gets it in the text.

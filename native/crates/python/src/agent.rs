@@ -13,6 +13,7 @@ use pyo3::types::PyBytes;
 
 use crate::errors::{CanneryError, Halted, UsageError, guard, principal};
 use crate::identity::Identity;
+use crate::web;
 
 /// How often a wait looks for Ctrl-C.
 const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
@@ -253,6 +254,23 @@ impl Agent {
             LookupResult::Found(value) => Ok(Some(value.to_vec())),
             _ => Ok(None),
         }
+    }
+
+    fn subnet_of(&self, py: Python, canister: &[u8]) -> PyResult<Vec<u8>> {
+        let subnet = self.run(py, self.agent.get_subnet_by_canister(&principal(canister)?))?;
+        Ok(subnet.id().as_slice().to_vec())
+    }
+
+    fn http(
+        &self,
+        py: Python,
+        canister: &[u8],
+        request: web::Request,
+        verify: bool,
+    ) -> PyResult<web::Response> {
+        let fetch =
+            web::fetch(self.agent.clone(), principal(canister)?, web::parse(request)?, verify);
+        py.detach(|| guard(|| Ok(self.runtime.block_on(fetch))))
     }
 
     fn get(&self, py: Python, path: &str) -> PyResult<Option<Vec<u8>>> {

@@ -9,6 +9,8 @@ use cannery_storage::catch_damage;
 use pyo3::prelude::*;
 use serde::de::DeserializeOwned;
 
+use crate::modules::RAISED;
+
 pyo3::import_exception!(cannery_emulator.errors, CanneryError);
 pyo3::import_exception!(cannery_emulator.errors, UsageError);
 pyo3::import_exception!(cannery_emulator.errors, CandidError);
@@ -28,13 +30,15 @@ pub fn record_panics() {
     }));
 }
 
-/// Runs `work`, turning a panic, or damage to stored pages, into a `CanneryError`.
+/// Runs `work`, turning a panic, or damage to stored pages, into a `CanneryError`. What a
+/// mock raised meanwhile comes first.
 pub fn guard<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
     let was_guarded = GUARDED.replace(true);
     let result = catch_unwind(AssertUnwindSafe(|| {
         catch_damage(work).unwrap_or_else(|damage| Err(from_network(damage.into())))
     }));
     GUARDED.set(was_guarded);
+    RAISED.take().map_or(Ok(()), Err)?;
     result.unwrap_or_else(|_| {
         let what = LAST_PANIC.take().unwrap_or_else(|| "a worker thread panicked".into());
         Err(CanneryError::new_err(format!(

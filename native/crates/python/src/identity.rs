@@ -30,3 +30,13 @@ impl Identity {
         self.0.sender().map(|sender| sender.as_slice().to_vec()).map_err(UsageError::new_err)
     }
 }
+
+#[pyfunction]
+pub fn verify_canister_signature(
+    message: &[u8],
+    signature: &[u8],
+    public_key: &[u8],
+    root_key: &[u8],
+) -> Option<String> {
+    cannery_certify::verify_canister_signature(message, signature, public_key, root_key).err()
+}

@@ -8,9 +8,11 @@ mod folder;
 mod identity;
 mod modules;
 mod network;
+mod outcalls;
 mod search;
 mod served;
 mod simulation;
+mod web;
 
 use pyo3::prelude::*;
 
@@ -23,7 +25,7 @@ mod _native {
     #[pymodule_export]
     use crate::folder::Folder;
     #[pymodule_export]
-    use crate::identity::Identity;
+    use crate::identity::{Identity, verify_canister_signature};
     #[pymodule_export]
     use crate::modules::{
         assemble_wat, check_module, compile_module, engage_understudy, evict_instances,

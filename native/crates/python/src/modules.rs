@@ -20,8 +20,21 @@ pub fn engine(cache: &Path) -> Engine {
 }
 
 thread_local! {
-    /// A stand-in is running, within a network that this thread has locked.
+    /// A stand-in or a mock is running, within a network that this thread has locked.
     pub static PERFORMING: Cell<bool> = const { Cell::new(false) };
+    /// What a mock raised, for whoever has that lock to raise in turn.
+    pub static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) };
+}
+
+fn perform<T>(work: impl FnOnce(Python) -> PyResult<T>) -> PyResult<T> {
+    PERFORMING.set(true);
+    let result = Python::attach(work);
+    PERFORMING.set(false);
+    result
+}
+
+pub fn call_back<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Option<T> {
+    perform(work).map_err(|error| RAISED.set(RAISED.take().or(Some(error)))).ok()
 }
 
 #[derive(FromPyObject)]
@@ -34,10 +47,8 @@ enum Line {
 #[pyfunction]
 pub fn engage_understudy(cache: PathBuf, perform: Py<PyAny>) {
     let understudy = move |Cue { role, state, caller, method, arg }: Cue| {
-        PERFORMING.set(true);
         let cue = (role, state, caller.as_slice(), method, arg);
-        let line = Python::attach(|py| perform.call1(py, cue)?.extract::<Option<Line>>(py));
-        PERFORMING.set(false);
+        let line = self::perform(|py| perform.call1(py, cue)?.extract::<Option<Line>>(py));
         Some(match line.unwrap_or_else(|error: PyErr| Some(Line::Trap(error.to_string())))? {
             Line::Reply(state, reply) => Ok((state, Ok(reply.into()))),
             Line::Reject(state, text) => Ok((state, Err(Reject::explicit(text)))),

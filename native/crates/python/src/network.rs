@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use cannery_network::{self as core, Error, Fault, SharedTrace, UserCall};
-use cannery_protocol::Answer;
+use cannery_engine::Memory;
+use cannery_network::{self as core, Endpoint, Error, Fault, SharedTrace, UserCall};
+use cannery_protocol::{Answer, Cycles, SenderInfo};
 use cannery_storage::Disk;
-use cannery_subnet::{Canister, Fate, Move};
+use cannery_subnet::{Amendment, Canister, Fate, Move};
 use parking_lot::Mutex;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -15,6 +16,7 @@ use pyo3::types::PyBytes;
 
 use crate::errors::{UsageError, from_json, from_network, guard, principal};
 use crate::modules::{PERFORMING, engine};
+use crate::outcalls::{self, Got};
 
 type KeepGoing<'a> = &'a mut dyn FnMut() -> bool;
 
@@ -42,7 +44,7 @@ impl Network {
     ) -> PyResult<T> {
         if PERFORMING.get() {
             return Err(UsageError::new_err(
-                "A stand-in cannot use a network while it is being called.",
+                "A stand-in or a mock cannot use a network while it is being called.",
             ));
         }
         py.detach(|| {
@@ -76,19 +78,31 @@ impl Network {
     }
 }
 
-/// A call's sender, its receiver, its method, its argument, and an id on the subnet that it is for.
+/// A call's sender, its receiver, its method, its argument, an id on the subnet that it is for, and
+/// what a canister says of the sender, with that canister.
 #[derive(FromPyObject)]
-struct Request<'py>(Bytes<'py>, Bytes<'py>, PyBackedStr, Bytes<'py>, Option<Bytes<'py>>);
+struct Request<'py>(
+    Bytes<'py>,
+    Bytes<'py>,
+    PyBackedStr,
+    Bytes<'py>,
+    Option<Bytes<'py>>,
+    Option<(Vec<u8>, Bytes<'py>)>,
+);
 
 type Bytes<'py> = Bound<'py, PyBytes>;
 
 impl Request<'_> {
     fn into_call(self) -> PyResult<UserCall> {
-        let Self(sender, receiver, method, arg, via) = self;
+        let Self(sender, receiver, method, arg, via, info) = self;
         let id = |bytes: Bytes| principal(bytes.as_bytes());
         let (method, arg, via) =
             ((*method).into(), arg.as_bytes().into(), via.map(id).transpose()?);
-        Ok(UserCall { sender: id(sender)?, receiver: id(receiver)?, method, arg, via })
+        let vouch = |(data, signer): (Vec<u8>, _)| {
+            id(signer).map(|signer| SenderInfo { data: data.into(), signer }.into())
+        };
+        let sender_info = info.map(vouch).transpose()?;
+        Ok(UserCall { sender: id(sender)?, sender_info, receiver: id(receiver)?, method, arg, via })
     }
 }
 
@@ -158,8 +172,12 @@ impl Network {
     }
 
     fn advance(&self, py: Python, nanoseconds: u128) -> PyResult<()> {
-        let duration = Duration::from_nanos(nanoseconds.try_into().unwrap_or(u64::MAX));
-        self.with(py, |network, keep_going| network.advance(duration, keep_going))
+        self.with(py, |network, keep_going| network.advance(duration(nanoseconds), keep_going))
+    }
+
+    #[pyo3(signature = (nanoseconds, certify = false))]
+    fn jump(&self, py: Python, nanoseconds: u128, certify: bool) -> PyResult<()> {
+        self.with(py, |network, _| network.jump(duration(nanoseconds), certify))
     }
 
     fn settle(&self, py: Python) -> PyResult<()> {
@@ -233,6 +251,26 @@ impl Network {
         self.with(py, |network, _| network.decide(message, fate))
     }
 
+    fn set_mock(&self, py: Python, handler: Option<Py<PyAny>>) -> PyResult<()> {
+        self.with(py, |network, _| Ok(network.set_mock(handler.map(outcalls::mock)))).map(drop)
+    }
+
+    fn outcalls(&self, py: Python) -> PyResult<Vec<(usize, outcalls::Fields)>> {
+        let waiting = self.with(py, |network, _| Ok(network.outcalls()))?;
+        Ok(waiting.iter().map(|(subnet, outcall)| (*subnet, outcalls::fields(outcall))).collect())
+    }
+
+    fn answer_outcall(
+        &self,
+        py: Python,
+        subnet: usize,
+        number: u64,
+        got: Vec<Got>,
+    ) -> PyResult<()> {
+        let fetches = outcalls::fetches(got)?;
+        self.with(py, |network, _| network.answer_outcall(subnet, number, &fetches))
+    }
+
     fn fork(&self, py: Python) -> PyResult<Self> {
         self.with(py, |network, _| Ok(network.fork().into()))
     }
@@ -276,6 +314,58 @@ impl Network {
         })
     }
 
+    fn controllers(&self, py: Python, canister: &[u8]) -> PyResult<Option<Vec<Vec<u8>>>> {
+        self.read(py, canister, |it| {
+            it.settings.controllers.iter().map(|id| id.as_slice().to_vec()).collect()
+        })
+    }
+
+    fn stable_memory(&self, py: Python, canister: &[u8]) -> PyResult<Option<Py<PyBytes>>> {
+        let memory =
+            self.read(py, canister, |it| it.stable_memory().cloned().unwrap_or_default())?;
+        let copy = |Memory { pages, bytes }| {
+            let fill = |buffer: &mut [u8]| {
+                guard(|| {
+                    pages.read(0, buffer);
+                    Ok(())
+                })
+            };
+            PyBytes::new_with(py, bytes as usize, fill).map(Bound::unbind)
+        };
+        memory.map(copy).transpose()
+    }
+
+    fn set_stable_memory(&self, py: Python, canister: &[u8], data: &[u8]) -> PyResult<()> {
+        let id = principal(canister)?;
+        self.with(py, |network, _| network.amend(id, Amendment::StableMemory(data)))
+    }
+
+    fn add_cycles(&self, py: Python, canister: &[u8], cycles: u128) -> PyResult<()> {
+        let id = principal(canister)?;
+        self.with(py, |network, _| network.amend(id, Amendment::AddCycles(Cycles(cycles))))
+    }
+
+    fn root_key(&self, py: Python) -> PyResult<Vec<u8>> {
+        self.public_key(py, 0)
+    }
+
+    fn public_key(&self, py: Python, subnet: usize) -> PyResult<Vec<u8>> {
+        self.with(py, |network, _| Ok(network.public_key(subnet).to_vec()))
+    }
+
+    fn serve(
+        &self,
+        py: Python,
+        endpoint: u16,
+        name: &[u8],
+        body: &[u8],
+    ) -> PyResult<(u16, Vec<u8>)> {
+        let unknown = || UsageError::new_err(format!("There is no endpoint {endpoint}."));
+        let (endpoint, named) =
+            (Endpoint::from_code(endpoint).ok_or_else(unknown)?, principal(name)?);
+        self.with(py, |network, keep_going| network.serve(endpoint, named, body, keep_going))
+    }
+
     fn module_hash(&self, py: Python, canister: &[u8]) -> PyResult<Option<[u8; 32]>> {
         self.read(py, canister, |canister| Some(canister.module()?.hash)).map(Option::flatten)
     }
@@ -284,6 +374,10 @@ impl Network {
         let section = |it: &Canister| Some(it.module()?.metadata.get(name)?.content.to_vec());
         self.read(py, canister, section).map(Option::flatten)
     }
+}
+
+fn duration(nanoseconds: u128) -> Duration {
+    Duration::from_nanos(nanoseconds.try_into().unwrap_or(u64::MAX))
 }
 
 /// A reply is `bytes`. A reject is its code, its error code and its message.

@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 
 use crate::errors::{from_json, from_network, guard};
 use crate::network::{Call, Network, answer_to_python};
+use crate::outcalls;
 
 /// Looks for Ctrl-C after this many steps with nothing to show.
 const BREATH: u64 = 256;
@@ -49,6 +50,8 @@ impl Search {
     #[new]
     fn new(py: Python, network: Py<Network>) -> PyResult<Self> {
         let (scenario, traces, fair_length, activity) = network.get().with(py, |network, _| {
+            let mock = network.set_mock(None).unwrap_or_else(outcalls::no_mock);
+            network.set_mock(Some(mock));
             let (scenario, traces) = network.begin_search()?;
             scenario.fair_length().map(|length| (scenario, traces, length, network.activity()))
         })?;

@@ -3,14 +3,16 @@
 use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
 
 use cannery_engine::{CodeCache, Engine};
 use cannery_network::{self as core, Fault};
-use cannery_subnet::Move;
+use cannery_subnet::{Fetched, Move, Outcall};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 
 use crate::errors::{CanneryError, from_json, from_network, guard, principal};
+use crate::outcalls::{self, Fields, Got};
 
 #[pyfunction]
 pub fn serve(py: Python, folder: PathBuf, cache: PathBuf, sockets: [RawFd; 3]) -> PyResult<()> {
@@ -24,7 +26,7 @@ pub fn serve(py: Python, folder: PathBuf, cache: PathBuf, sockets: [RawFd; 3]) -
 }
 
 #[pyclass(frozen, module = "cannery_emulator._native")]
-pub struct Sequencer(Mutex<Option<core::Sequencer>>);
+pub struct Sequencer(Mutex<Option<core::Sequencer>>, Mutex<mpsc::Receiver<(usize, Arc<Outcall>)>>);
 
 impl Sequencer {
     fn with<T>(&self, work: impl FnOnce(&core::Sequencer) -> PyResult<T>) -> PyResult<T> {
@@ -37,7 +39,9 @@ impl Sequencer {
 impl Sequencer {
     #[new]
     fn new(subnets: usize, replicas: usize, timing: &str) -> PyResult<Self> {
-        Ok(Self(Mutex::new(Some(core::Sequencer::new(subnets, replicas, from_json(timing)?)))))
+        let (to_fetch, outcalls) = mpsc::channel();
+        let sequencer = core::Sequencer::new(subnets, replicas, from_json(timing)?, to_fetch);
+        Ok(Self(Mutex::new(Some(sequencer)), Mutex::new(outcalls)))
     }
 
     fn close(&self) {
@@ -64,6 +68,17 @@ impl Sequencer {
 
     fn heal(&self, subnet: usize, fault: &str) -> PyResult<()> {
         self.with(|it| from_json(fault).map(|fault: Option<Fault>| it.heal(subnet, fault.as_ref())))
+    }
+
+    fn next_outcall(&self, py: Python) -> Option<(usize, Fields)> {
+        let (subnet, outcall) = py.detach(|| self.1.lock().recv()).ok()?;
+        Some((subnet, outcalls::fields(&outcall)))
+    }
+
+    fn deliver(&self, subnet: usize, number: u64, nodes: u32, got: Vec<Got>) -> PyResult<()> {
+        let fetched = Fetched::new(number, nodes, &outcalls::fetches(got)?);
+        self.0.lock().iter().for_each(|it| it.deliver(subnet, fetched.clone()));
+        Ok(())
     }
 
     fn spoil(&self, subnet: usize, replica: usize) {

@@ -69,6 +69,11 @@ pub enum Event {
     Unreachable {
         cause: Cause,
     },
+    /// Too few nodes had the same response to an outcall.
+    Disagreed {
+        cause: Cause,
+        difference: String,
+    },
     /// A bounded-wait message was dropped with these cycles on it.
     Lost {
         cause: Cause,
@@ -114,6 +119,7 @@ impl Event {
             | Self::Minted { cause, .. }
             | Self::Waited { cause, .. }
             | Self::Unreachable { cause }
+            | Self::Disagreed { cause, .. }
             | Self::Lost { cause, .. } => Some(cause),
         }
     }

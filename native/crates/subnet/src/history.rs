@@ -35,8 +35,10 @@ impl IngressStatus {
 pub struct IngressRecord {
     pub sender: Principal,
     pub receiver: Principal,
-    /// The canister that the request was addressed through, where that is fixed.
+    /// The canister that it is about, and moves between subnets with.
     pub effective_canister: Option<Principal>,
+    #[serde(default)]
+    pub address: Option<Principal>,
     pub status: IngressStatus,
     pub(crate) expiry: Time,
 }
@@ -115,6 +117,7 @@ mod tests {
                 sender: MANAGEMENT,
                 receiver: MANAGEMENT,
                 effective_canister: None,
+                address: None,
                 status: IngressStatus::Received,
                 expiry: now,
             };

@@ -140,6 +140,7 @@ impl State {
                 sender: ingress.sender,
                 receiver: ingress.receiver,
                 effective_canister,
+                address: ingress.address,
                 status: IngressStatus::Received,
                 expiry: ingress.expiry,
             };

@@ -6,6 +6,8 @@
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod agenda;
+mod amendment;
+mod built_in;
 mod call;
 mod canister;
 mod event;
@@ -14,6 +16,7 @@ mod history;
 mod ingress;
 mod management;
 mod migration;
+mod outcall;
 mod placement;
 mod policy;
 mod priority;
@@ -27,16 +30,18 @@ mod stepping;
 mod stored;
 mod stream;
 
+pub use amendment::Amendment;
 pub use canister::Canister;
 pub use event::{Event, Observer, Wait};
 pub use history::{IngressRecord, IngressStatus};
 pub use ingress::{address_of, effective_canister};
 pub use management::{canister_id_record, service as management_service};
 pub use migration::Move;
+pub use outcall::{Fetch, Fetched, HttpResponse, Outcall};
 pub use policy::{Fate, Mainnet, Policy};
 pub use query::{Interrupted, Query};
 pub use round::{Block, Effort, Runtime};
-pub use state::State;
+pub use state::{Metrics, State};
 pub use stepping::Stimulus;
 pub use stored::MemoryId;
 pub use stream::{Offered, Slice};

@@ -49,6 +49,12 @@ impl State {
                         let named = self.spec.peers.iter().position(|peer| peer.id == it.subnet_id);
                         return Some((named.unwrap_or(self.spec.index), MANAGEMENT));
                     }
+                    Ok(Command::Create(_)) if let Some(subnet) = self.chosen_subnet(request) => {
+                        return Some((subnet, MANAGEMENT));
+                    }
+                    Ok(command) if let Some(subnet) = command.key().and(self.key_holder()) => {
+                        return Some((subnet, MANAGEMENT));
+                    }
                     command => command.ok().and_then(|it| it.subject()).unwrap_or(MANAGEMENT),
                 }
             }

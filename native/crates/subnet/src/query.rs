@@ -82,6 +82,29 @@ impl State {
         tree.scope.report(observer);
         Ok(answer)
     }
+
+    /// Runs an outcall's transform. It costs the canister nothing, so only its prints are told.
+    pub(crate) fn transform(
+        &self,
+        query: Query,
+        cause: Cause,
+        engine: &Engine,
+        scope: &mut Scope,
+    ) -> Answer {
+        let kind = |canister: &Arc<Canister>| Some(canister.module()?.method(&query.method)?.0);
+        if self.canisters.get(&query.receiver).and_then(kind) == Some(MethodKind::CompositeQuery) {
+            return Err(ErrorCode::CompositeQueryCalledInReplicatedMode
+                .reject("Composite query cannot be used as transform in canister http outcalls."));
+        }
+        let mut events = Vec::new();
+        let answer = self.query(query, engine, &mut events, &mut || true);
+        for event in events {
+            if let Event::Printed { canister, text, .. } = event {
+                scope.tell(|| Event::Printed { cause, canister, text });
+            }
+        }
+        answer.expect("nothing interrupts it")
+    }
 }
 
 impl Tree<'_> {

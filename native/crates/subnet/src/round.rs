@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::event::{Observer, Wait};
 use crate::migration::Move;
+use crate::outcall::Fetched;
 use crate::policy::{Mainnet, Policy};
 use crate::scope::Scope;
 use crate::state::State;
@@ -29,6 +30,8 @@ pub struct Block {
     pub slices: Vec<Slice>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub migrate: Option<Move>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fetched: Vec<Fetched>,
     /// How many canisters of other people's want a core for the whole round.
     #[serde(default)]
     pub crowd: u32,
@@ -38,7 +41,8 @@ impl Block {
     /// An empty block for `time`, at the height that a round a second would have reached.
     pub fn after((height, last): (u64, Time), time: Time) -> Self {
         let height = height + time.since(last).as_secs().max(1);
-        Self { height, time, ingress: Vec::new(), slices: Vec::new(), migrate: None, crowd: 0 }
+        let (ingress, slices, fetched) = Default::default();
+        Self { height, time, ingress, slices, migrate: None, fetched, crowd: 0 }
     }
 }
 
@@ -94,6 +98,7 @@ impl State {
         self.time_out_messages(scope);
         self.time_out_backlogs(scope);
         self.induct_streams(&block.slices, runtime, scope);
+        self.take_answers(&block.fetched, runtime, scope);
         for ingress in &block.ingress {
             self.induct_ingress(ingress, scope);
         }
@@ -112,12 +117,24 @@ impl State {
         self.shed_best_effort_messages(scope);
 
         self.heap_delta += scope.heap_delta;
+        self.transactions += scope.transactions;
         for (id, status) in scope.statuses.drain(..) {
             self.history.set_status(id, status, self.time);
         }
         self.history.prune(self.time);
         scope.report(observer);
         effort
+    }
+
+    /// Outcalls and signatures are answered by consensus, so their callbacks run in this round.
+    fn take_answers(&mut self, fetched: &[Fetched], runtime: Runtime, scope: &mut Scope) {
+        let earlier = scope.outbox.len();
+        fetched.iter().for_each(|it| self.conclude_outcall(it, runtime.engine, scope));
+        self.time_out_outcalls(scope);
+        self.hand_over_signatures(scope);
+        for answer in scope.outbox.split_off(earlier) {
+            self.deliver_answer(answer, runtime.policy, scope);
+        }
     }
 
     /// Does what mainnet does at fixed heights, for those after `from` up to and including `to`.

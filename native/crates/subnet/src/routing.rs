@@ -50,6 +50,19 @@ impl State {
         scope.outbox.splice(..0, left);
     }
 
+    /// One that is for elsewhere, or that the policy has other plans for, goes the usual way.
+    pub(crate) fn deliver_answer(
+        &mut self,
+        answer: Message,
+        policy: &dyn Policy,
+        scope: &mut Scope,
+    ) {
+        match (policy.fate(&answer), answer) {
+            (Fate::Deliver, Message::Response(response)) => self.respond(response, scope),
+            (_, answer) => scope.outbox.push(answer),
+        }
+    }
+
     /// At the end of a round, whatever is left in the output queues enters a stream.
     pub(crate) fn build_streams(&mut self, scope: &mut Scope) {
         while !scope.outbox.is_empty() {

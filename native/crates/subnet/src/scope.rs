@@ -19,6 +19,8 @@ pub struct Scope {
     pub outbox: Vec<Message>,
     pub statuses: Vec<(RequestId, IngressStatus)>,
     pub heap_delta: u64,
+    /// Executions of messages and tasks.
+    pub transactions: u64,
     /// Those of the round that ran one after another.
     pub instructions: u64,
     /// The next execution is to trap before it has done anything.
@@ -37,6 +39,7 @@ impl Scope {
             outbox,
             statuses,
             heap_delta: 0,
+            transactions: 0,
             instructions: 0,
             is_doomed: false,
             events,
@@ -52,6 +55,7 @@ impl Scope {
         self.outbox.extend(branch.outbox);
         self.statuses.extend(branch.statuses);
         self.heap_delta += branch.heap_delta;
+        self.transactions += branch.transactions;
         if let (Some(events), Some(more)) = (&mut self.events, branch.events) {
             events.extend(more);
         }

@@ -16,6 +16,7 @@ use crate::canister::Canister;
 use crate::history::{IngressHistory, IngressRecord};
 use crate::management::Management;
 use crate::migration::Migration;
+use crate::outcall::Outcalls;
 use crate::policy::{Mainnet, Policy};
 use crate::priority::Priorities;
 use crate::scope::Scope;
@@ -33,6 +34,7 @@ pub struct State {
     pub(crate) time: Time,
     pub(crate) canisters: OrdMap<Principal, Arc<Canister>>,
     pub(crate) management: Management,
+    pub(crate) outcalls: Outcalls,
     /// The subnet's stream to itself: messages that will be delivered in the next round.
     pub(crate) loopback: VecDeque<Message>,
     /// To each subnet, by its place. This one's own stays empty.
@@ -46,8 +48,18 @@ pub struct State {
     pub(crate) rent_collected_at: Time,
     /// Bytes written since the last checkpoint height.
     pub(crate) heap_delta: u64,
+    pub(crate) transactions: u64,
+    /// Fees that are in no present canister's account of what it has spent.
+    pub(crate) other_fees: Cycles,
     #[serde(skip)]
     pub(crate) agenda: Agenda,
+}
+
+pub struct Metrics {
+    pub canisters: u64,
+    pub memory_bytes: u64,
+    pub consumed: Cycles,
+    pub transactions: u64,
 }
 
 impl State {
@@ -62,11 +74,14 @@ impl State {
             time,
             canisters: OrdMap::new(),
             management: Management::default(),
+            outcalls: Outcalls::default(),
             loopback: VecDeque::new(),
             history: IngressHistory::default(),
             priorities: Priorities::default(),
             rent_collected_at: time,
             heap_delta: 0,
+            transactions: 0,
+            other_fees: Cycles::ZERO,
             agenda: Agenda::default(),
         }
     }
@@ -92,8 +107,19 @@ impl State {
         self.history.records.get(id)
     }
 
+    /// Without those that are built in.
     pub fn canister_count(&self) -> usize {
-        self.canisters.len()
+        self.canisters.len() - self.built_in().count()
+    }
+
+    pub fn metrics(&self) -> Metrics {
+        let spent = self.canisters.values().map(|canister| canister.cycles_spent());
+        Metrics {
+            canisters: self.canisters.len() as u64,
+            memory_bytes: self.agenda.usage.memory_bytes,
+            consumed: spent.sum::<Cycles>() + self.other_fees,
+            transactions: self.transactions,
+        }
     }
 
     /// The canisters that someone is waiting on to stop, and the callees that each still awaits.
@@ -140,9 +166,11 @@ impl State {
         self.agenda.timers.first().into_iter().chain(self.next_timeout()).min()
     }
 
-    /// When a bounded wait, a request to stop or one with no room in its stream next times out.
+    /// When a bounded wait, an outcall, a request to stop or one with no room in its stream next
+    /// times out.
     pub fn next_timeout(&self) -> Option<Time> {
-        self.links.iter().filter_map(Link::next_timeout).chain(self.agenda.timeouts.first()).min()
+        let here = self.agenda.timeouts.first().into_iter().chain(self.outcalls.next_timeout());
+        self.links.iter().filter_map(Link::next_timeout).chain(here).min()
     }
 
     /// Cycles that are attached to messages here, and so in no canister's balance.
@@ -150,7 +178,8 @@ impl State {
         let held = self.canisters.values().map(|canister| canister.cycles_in_flight());
         let parked = self.migration.iter().flat_map(|migration| &migration.parked);
         let travelling = self.loopback.iter().chain(parked).map(Message::cycles);
-        held.chain(travelling).sum::<Cycles>() + self.management.cycles_in_flight()
+        let fetching = self.outcalls.waiting.values().map(|outcall| outcall.refund);
+        held.chain(travelling).chain(fetching).sum::<Cycles>() + self.management.cycles_in_flight()
     }
 
     pub fn hash(&self) -> [u8; 32] {

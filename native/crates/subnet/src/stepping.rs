@@ -6,6 +6,7 @@ use cannery_protocol::{Cause, Ingress, MANAGEMENT, Message, Principal};
 
 use crate::canister::Canister;
 use crate::event::Observer;
+use crate::outcall::Fetched;
 use crate::scope::Scope;
 use crate::state::State;
 
@@ -16,6 +17,7 @@ pub enum Stimulus<'a> {
     TimeOut(Cause),
     /// The canister's timer, which is due, goes off.
     Timer(Principal),
+    Fetched(&'a Fetched),
 }
 
 impl State {
@@ -43,6 +45,7 @@ impl State {
                 });
             }
             Stimulus::Timer(id) => _ = self.update(id, scope, |canister, _| canister.add_timer()),
+            Stimulus::Fetched(fetched) => self.conclude_outcall(fetched, engine, scope),
         }
         self.run_to_rest(engine, scope);
         self.finish_stopping(scope);
@@ -55,6 +58,7 @@ impl State {
             let mut budget = i64::MAX;
             self.resume_install(engine, &mut budget, scope);
             self.run_management(engine, &mut budget, scope);
+            self.hand_over_signatures(scope);
             if let Some(&id) = self.agenda.ready.get_min() {
                 let room = &mut self.room(1);
                 self.update(id, scope, |canister, scope| canister.step(engine, room, scope));

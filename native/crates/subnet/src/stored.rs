@@ -72,7 +72,8 @@ impl State {
     /// many it was none.
     pub fn grant_control(&mut self, user: Principal) -> usize {
         let is_foreign = |id: &Principal| !self.canisters[id].settings.is_controller(user);
-        let foreign: Vec<_> = self.canister_ids().filter(is_foreign).collect();
+        let is_own = |id: &Principal| !self.canisters[id].is_built_in();
+        let foreign: Vec<_> = self.canister_ids().filter(is_own).filter(is_foreign).collect();
         for id in &foreign {
             let canister = Arc::make_mut(&mut self.canisters[id]);
             let controllers = &mut Arc::make_mut(&mut canister.settings).controllers;

@@ -114,7 +114,7 @@ impl Module {
         self.methods.get(name).copied()
     }
 
-    pub(crate) fn method_at(&self, entry: Entry) -> Option<&str> {
+    pub fn method_at(&self, entry: Entry) -> Option<&str> {
         let Entry::Export(export) = entry else { return None };
         let mut methods = self.methods.iter();
         methods

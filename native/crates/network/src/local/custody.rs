@@ -79,6 +79,14 @@ impl Network {
         Ok(closed.collect::<Result<Vec<_>, _>>()?.concat())
     }
 
+    pub(super) fn require_no_log(&self, to: &str) -> Result<(), Error> {
+        self.custody.as_ref().map_or(Ok(()), |_| {
+            Err(Error::Misuse(format!(
+                "A network with a state_dir cannot {to}, as its log could not say so. Use fork()."
+            )))
+        })
+    }
+
     /// Runs rounds, and returns only once they are on disk.
     pub(super) fn durably(
         &mut self,

@@ -30,13 +30,16 @@ impl Network {
                 return Err(under_way());
             }
         }
-        if self.states().any(|state| state.has_messages() || state.is_migrating()) {
+        if self.states().any(|state| {
+            state.has_messages() || state.is_migrating() || state.outcalls(0).next().is_some()
+        }) {
             return Err(under_way());
         }
         let (calls, traces): (Vec<_>, Vec<_>) = calls.into_iter().unzip();
         let traces = traces.into_iter().collect::<Option<_>>().ok_or_else(under_way)?;
         let states = self.states().cloned().map(Arc::new).collect();
-        Ok((Scenario::new(self.world.nodes[0].engine.clone(), states, calls), traces))
+        let (engine, mock) = (self.world.nodes[0].engine.clone(), self.world.mock.clone());
+        Ok((Scenario::new(engine, mock, states, calls), traces))
     }
 
     pub fn show(&mut self, position: &Position, traces: &[SharedTrace]) {

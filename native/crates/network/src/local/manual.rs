@@ -68,11 +68,7 @@ impl Policy for Manual {
 impl Network {
     /// Returns a number to `lift` it by.
     pub fn hold(&mut self, hold: Hold) -> Result<u64, Error> {
-        if self.custody.is_some() {
-            let why =
-                "A network with a state_dir cannot hold messages, as its log could not say so.";
-            return Err(Error::Misuse(format!("{why} Use fork().")));
-        }
+        self.require_no_log("hold messages")?;
         let holds = &mut self.world.manual.holds;
         let number = holds.last_key_value().map_or(0, |(last, _)| last + 1);
         holds.insert(number, hold);
@@ -100,7 +96,7 @@ impl Network {
                 "receiver": message.receiver(),
                 "method": method,
                 "payload": payload.map(hex::encode),
-                "reject": reject.map(|it| json!([it.code() as u8, it.error.to_string(), it.message])),
+                "reject": reject.map(|it| json!([it.code() as u8, it.error_code(), it.message])),
                 "cycles": message.cycles().0.to_string(),
                 "is_bounded": message.deadline().is_some(),
             })

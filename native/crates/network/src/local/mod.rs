@@ -1,8 +1,11 @@
 //! A network in the caller's own process, on virtual time, which runs only when it is told to.
 
+mod amending;
 mod custody;
 mod exploring;
+mod http;
 mod manual;
+mod outcalls;
 mod rounds;
 mod waits;
 mod world;
@@ -10,13 +13,16 @@ mod world;
 use std::sync::Arc;
 
 use cannery_engine::Engine;
-use cannery_protocol::{Blob, Ingress, MAX_INGRESS_TTL, MIB, Principal, Time, encoding};
+use cannery_protocol::{
+    Blob, Ingress, MAX_INGRESS_TTL, MIB, Principal, SenderInfo, Time, encoding,
+};
 use cannery_subnet::{Event, Observer, Query, State, address_of};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use self::custody::Custody;
 pub use self::manual::Hold;
+pub use self::outcalls::Mock;
 use self::world::World;
 use crate::description::describe;
 use crate::node::Node;
@@ -39,6 +45,7 @@ pub struct Network {
 
 pub struct UserCall {
     pub sender: Principal,
+    pub sender_info: Option<Arc<SenderInfo>>,
     pub receiver: Principal,
     pub method: Arc<str>,
     pub arg: Blob,
@@ -92,6 +99,11 @@ impl Network {
         self.world.nodes.iter().map(|node| &node.state)
     }
 
+    /// In DER.
+    pub fn public_key(&self, subnet: usize) -> &[u8] {
+        &self.world.nodes[subnet].topology.keys[subnet].subnet.public_der
+    }
+
     /// The subnet that hosts an id, if any does.
     pub fn locate(&self, id: Principal) -> Result<Option<usize>, Error> {
         match self.states().position(|state| state.hosts(id)) {
@@ -134,7 +146,7 @@ impl Network {
     pub fn submit(&mut self, call: UserCall) -> Result<SharedTrace, Error> {
         let (subnet, now) = (self.subnet_for(&call)?, self.time());
         let Node { state, engine, .. } = &self.world.nodes[subnet];
-        let UserCall { sender, receiver, method, arg, .. } = call;
+        let UserCall { sender, sender_info, receiver, method, arg, .. } = call;
         let envelope_bytes = NOMINAL_ENVELOPE_BYTES + (method.len() + arg.len()) as u64;
         let limit = state.spec().limits.ingress_bytes;
         if envelope_bytes > limit {
@@ -146,23 +158,33 @@ impl Network {
         let ingress = Ingress {
             request_id: None,
             sender,
-            sender_info: None,
+            sender_info,
             receiver,
             method,
             arg,
             expiry: now + MAX_INGRESS_TTL,
             envelope_bytes,
+            address: None,
         };
-        let trace = Arc::new(Mutex::new(Trace::new(TRACE_BYTES).submitted(subnet, now)));
         let mut on_print = |text| self.recorder.note_print(receiver, &text);
-        match state.admit(&ingress, engine, &mut on_print) {
-            Ok(()) => {
-                let ticket = self.world.conductor.orderers[subnet].submit(ingress, now);
-                self.world.pooled.insert((subnet, ticket), trace.clone());
-            }
-            Err(reject) => trace.lock().refuse(&ingress, reject),
-        }
+        let Err(reject) = state.admit(&ingress, engine, &mut on_print) else {
+            return Ok(self.enter(subnet, ingress));
+        };
+        let trace = self.new_trace(subnet);
+        trace.lock().refuse(&ingress, reject);
         Ok(trace)
+    }
+
+    /// Puts a call that has been admitted in line for a block.
+    fn enter(&mut self, subnet: usize, ingress: Ingress) -> SharedTrace {
+        let (trace, now) = (self.new_trace(subnet), self.time());
+        let ticket = self.world.conductor.orderers[subnet].submit(ingress, now);
+        self.world.pooled.insert((subnet, ticket), trace.clone());
+        trace
+    }
+
+    fn new_trace(&self, subnet: usize) -> SharedTrace {
+        Arc::new(Mutex::new(Trace::new(TRACE_BYTES).submitted(subnet, self.time())))
     }
 
     pub fn query(&mut self, call: UserCall, keep_going: KeepGoing) -> Result<SharedTrace, Error> {
@@ -176,10 +198,10 @@ impl Network {
             }
         }
         let subnet = self.subnet_for(&call)?;
-        let UserCall { sender, receiver, method, arg, .. } = call;
+        let UserCall { sender, sender_info, receiver, method, arg, .. } = call;
         let (Node { topology, engine, .. }, state) = self.world.state_for_query(subnet, receiver);
         let certificate = state_tree::data_certificate(state, topology, receiver, state.time());
-        let query = Query { sender, sender_info: None, receiver, method, arg, certificate };
+        let query = Query { sender, sender_info, receiver, method, arg, certificate };
         let mut watch = Watch(Trace::new(TRACE_BYTES), &mut self.recorder);
         let _answer_is_in_the_trace =
             state.query(query, engine, &mut watch, keep_going).map_err(|_| Error::Interrupted)?;

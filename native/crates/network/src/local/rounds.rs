@@ -10,6 +10,7 @@ use crate::orderer::{Batch, Certified, Step};
 impl Network {
     /// Instant timing. What one subnet sends in a round, another has in the next.
     pub(super) fn round(&mut self, time: Time) -> Result<(), Error> {
+        self.world.consult_mock()?;
         (self.world.conductor.now, self.recorder.now) = (time, time);
         let mut slices = Vec::new();
         for subnet in 0..self.world.nodes.len() {
@@ -26,6 +27,7 @@ impl Network {
 
     /// Mainnet timing. Returns `false`, at the limit, if nothing happens by then.
     pub(super) fn step(&mut self, limit: Time) -> Result<bool, Error> {
+        self.world.consult_mock()?;
         loop {
             let conductor = &mut self.world.conductor;
             let alarm = |(subnet, orderer): (usize, &crate::orderer::Orderer)| {

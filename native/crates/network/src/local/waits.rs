@@ -17,7 +17,7 @@ const NANOSECOND: Duration = Duration::from_nanos(1);
 const MAX_ROUNDS: u64 = 10_000;
 /// Instant rounds take no time, but only for this many. Then each takes a second, so that what can
 /// end only by timing out does end.
-const INSTANT_ROUNDS: u64 = 100;
+pub(super) const INSTANT_ROUNDS: u64 = 100;
 /// Idle models skip to this long before they are next needed, and so are in mid-round by then.
 const RUN_UP: Duration = Duration::from_secs(3);
 
@@ -61,14 +61,16 @@ impl Network {
 
     /// Moves the clock on, and runs what falls due on the way.
     pub fn advance(&mut self, duration: Duration, keep_going: KeepGoing) -> Result<(), Error> {
-        let end = self.time() + duration;
-        if end + RUN_UP * 100 == Time::NEVER {
-            return Err(Error::Misuse("The IC's clock ends in the year 2554.".into()));
-        }
+        let end = self.time_after(duration)?;
         self.durably(|network| match network.world.conductor.timing() {
             Timing::Instant => network.run_rounds_to(end, keep_going),
             Timing::Mainnet => network.run_models_to(end, keep_going),
         })
+    }
+
+    pub(super) fn time_after(&self, duration: Duration) -> Result<Time, Error> {
+        let end = Some(self.time() + duration).filter(|&end| end + RUN_UP * 100 != Time::NEVER);
+        end.ok_or_else(|| Error::Misuse("The IC's clock ends in the year 2554.".into()))
     }
 
     /// Moves a canister, or an id that has none yet, and returns when every subnet knows.
@@ -130,9 +132,8 @@ impl Network {
                     (None, None) => return Err(stuck(self.world.obstacle().unwrap_or_default())),
                 }
             }
-            if let Some(why) =
-                needed.filter(|_| !self.world.has_work()).and_then(|_| self.hold_up())
-            {
+            let awaited = |_| self.hold_up().or_else(|| self.awaited_outcall());
+            if let Some(why) = needed.filter(|_| !self.world.has_work()).and_then(awaited) {
                 self.hear_out()?;
                 return if is_done(self) { Ok(()) } else { Err(Error::Misuse(why)) };
             }
@@ -203,6 +204,7 @@ impl Network {
     fn run_models_to(&mut self, end: Time, keep_going: KeepGoing) -> Result<(), Error> {
         for round in 0.. {
             check(round, keep_going)?;
+            self.world.consult_mock()?;
             let next = self.world.earliest(State::next_appointment).map_or(end, |it| it.min(end));
             let is_idle = |(state, orderer): (&State, &crate::orderer::Orderer)| {
                 orderer.is_idle() && !state.has_messages()

@@ -7,6 +7,7 @@ use cannery_subnet::{Event, Offered, Slice, State};
 use serde::{Deserialize, Serialize};
 
 use super::manual::Manual;
+use super::outcalls::Mock;
 use crate::node::Node;
 use crate::orderer::{Orderer, Ticket, Timing};
 use crate::trace::SharedTrace;
@@ -25,6 +26,7 @@ pub struct World {
     /// The traces of the calls that are in no block yet, by subnet.
     pub pooled: BTreeMap<(usize, Ticket), SharedTrace>,
     pub manual: Manual,
+    pub mock: Option<Mock>,
 }
 
 /// What lies between the subnets, and is stored with them.
@@ -94,6 +96,7 @@ impl World {
             replies: VecDeque::new(),
             pooled: BTreeMap::new(),
             manual: Manual::default(),
+            mock: None,
             nodes,
             conductor,
         };
@@ -124,6 +127,11 @@ impl World {
             self.conductor.now = old.now;
         }
         self.conductor.lag = lag;
+        self.forget_past();
+    }
+
+    /// From now on, no query sees a state older than the newest.
+    pub fn forget_past(&mut self) {
         self.past.iter_mut().for_each(VecDeque::clear);
         (0..self.nodes.len()).for_each(|subnet| self.remember(subnet));
     }
@@ -168,8 +176,10 @@ impl World {
 
     /// Whether running on would move a message.
     pub fn has_work(&self) -> bool {
-        self.live()
-            .any(|(state, orderer)| orderer.has_work() || state.has_messages_under(&self.manual))
+        self.live().any(|(state, orderer)| {
+            let is_mocked = self.mock.is_some() && state.outcalls(0).next().is_some();
+            orderer.has_work() || state.has_messages_under(&self.manual) || is_mocked
+        })
     }
 
     pub fn earliest(&self, when: impl Fn(&State) -> Option<Time>) -> Option<Time> {

@@ -15,7 +15,7 @@ use cannery_subnet::State;
 
 pub use self::position::{Choice, Injected, Position};
 pub use self::walk::{Bounds, Progress, Tally, Walk};
-use crate::Error;
+use crate::{Error, Mock};
 
 /// How long a schedule that takes the oldest message first may be.
 const MAX_FAIR_STEPS: usize = 2_000;
@@ -23,6 +23,7 @@ const MAX_FAIR_STEPS: usize = 2_000;
 /// Where a search begins: a quiet network, and the calls that users have sent to it.
 pub struct Scenario {
     engine: Engine,
+    mock: Option<Mock>,
     states: Vec<Arc<State>>,
     pub calls: Vec<Call>,
 }
@@ -43,6 +44,7 @@ pub struct Unstoppable {
 impl Scenario {
     pub(crate) fn new(
         engine: Engine,
+        mock: Option<Mock>,
         states: Vec<Arc<State>>,
         pool: Vec<(usize, Ingress)>,
     ) -> Self {
@@ -50,7 +52,7 @@ impl Scenario {
             let cause = Cause::root(MANAGEMENT, states[0].ingress_count() + number);
             Call { subnet, cause, ingress }
         };
-        Self { calls: (0..).zip(pool).map(call).collect(), engine, states }
+        Self { calls: (0..).zip(pool).map(call).collect(), engine, mock, states }
     }
 
     /// The number of steps in the schedule that always takes the oldest message.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cannery_protocol::{
     Answer, CallId, Cause, ErrorCode, Ingress, MANAGEMENT, Message, Principal, Time,
 };
-use cannery_subnet::{Event, Observer, State, Stimulus, address_of};
+use cannery_subnet::{Event, Fetched, Observer, State, Stimulus, address_of};
 use serde::{Deserialize, Serialize};
 
 use super::{Call, MAX_FAIR_STEPS, Scenario};
@@ -219,9 +219,17 @@ impl Position {
         let (state, mut watch) =
             (Arc::make_mut(&mut self.states[subnet]), Watch { answers: Vec::new(), next });
         let is_giving_up = matches!(stimulus, Stimulus::TimeOut(_));
-        for message in state.react(stimulus, is_doomed, &scenario.engine, &mut watch) {
-            self.send(subnet, message);
+        let first_new = state.outcalls_made();
+        let mut sent = state.react(stimulus, is_doomed, &scenario.engine, &mut watch);
+        // An outcall is fetched at once. When its response arrives is a choice like any other.
+        for outcall in state.outcalls(first_new).cloned().collect::<Vec<_>>() {
+            let Some(fetches) = scenario.mock.as_ref().and_then(|mock| mock(&outcall)) else {
+                continue;
+            };
+            let fetched = Stimulus::Fetched(&Fetched::new(outcall.id, outcall.nodes, &fetches));
+            sent.extend(state.react(fetched, false, &scenario.engine, &mut watch));
         }
+        sent.into_iter().for_each(|message| self.send(subnet, message));
         if is_giving_up {
             let transit = std::mem::take(&mut self.transit);
             self.transit =
@@ -294,6 +302,7 @@ impl Position {
             arg: cannery_subnet::canister_id_record(id).into(),
             expiry: Time::NEVER,
             envelope_bytes: 0,
+            address: None,
         };
         self.clone().call_and_settle(scenario, subnet, &ingress).is_none()
     }

@@ -58,7 +58,7 @@ impl Executor {
 
     pub fn run(mut self, tasks: &Receiver<Task>) -> Result<(), Error> {
         let (genesis, pool) = (self.node.topology.genesis.clone(), self.node.pool.clone());
-        let report = self.report(Effort::default(), true);
+        let report = self.report(Effort::default(), true, 0);
         self.replica.tell(&Note::Hello { genesis, report, pool });
         loop {
             let is_writing = self.journal.is_writing() || !self.promised.is_empty();
@@ -91,6 +91,7 @@ impl Executor {
         let requests =
             calls.filter_map(|((it, number), time)| Some((it.request_id?, number, time)));
         let (height, requests, mut events) = (block.height, requests.collect(), Vec::new());
+        let first_outcall = self.node.state.outcalls_made();
         let effort = self.journal.commit(&mut self.node, block, &mut events)?;
         self.journal.sync(&mut self.node)?;
         let state = Arc::new(self.node.state.clone());
@@ -98,12 +99,12 @@ impl Executor {
         if is_certified {
             self.publish(height);
         }
-        let report = self.report(effort, is_compared);
+        let report = self.report(effort, is_compared, first_outcall);
         self.replica.tell(&Note::Executed(report));
         Ok(())
     }
 
-    fn report(&mut self, effort: Effort, with_hash: bool) -> Report {
+    fn report(&mut self, effort: Effort, with_hash: bool, first_outcall: u64) -> Report {
         let state = &self.node.state;
         Report {
             height: state.height(),
@@ -115,6 +116,7 @@ impl Executor {
             is_migrating: state.is_migrating(),
             next_appointment: state.next_appointment(),
             slices: state.slices(&mut self.offered),
+            outcalls: state.outcalls(first_outcall).cloned().collect(),
         }
     }
 

@@ -34,39 +34,3 @@ impl Frame {
         [&length[..], &id, &code, &self.payload].concat()
     }
 }
-
-/// The codes of requests. `cannery_emulator.link` has the same list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Endpoint {
-    Status,
-    Call,
-    SyncCall,
-    Query,
-    ReadState,
-    SubnetCall,
-    SubnetQuery,
-    SubnetReadState,
-    Costs,
-    Describe,
-    Checkpoint,
-}
-
-impl Endpoint {
-    pub fn from_code(code: u16) -> Option<Self> {
-        use Endpoint::*;
-        let all = [
-            Status,
-            Call,
-            SyncCall,
-            Query,
-            ReadState,
-            SubnetCall,
-            SubnetQuery,
-            SubnetReadState,
-            Costs,
-            Describe,
-            Checkpoint,
-        ];
-        all.get(usize::from(code)).copied()
-    }
-}

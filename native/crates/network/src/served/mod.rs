@@ -4,7 +4,6 @@
 mod endpoints;
 mod executor;
 mod frames;
-mod read_state;
 mod replica;
 mod sequencer;
 mod traces;
@@ -28,6 +27,7 @@ use self::replica::Replica;
 pub use self::sequencer::Sequencer;
 use self::wire::Order;
 use crate::Error;
+use crate::api::Response;
 use crate::journal::Journal;
 
 /// Threads for verifying, querying and signing. Mainnet gives queries four.
@@ -46,7 +46,7 @@ pub struct Responder {
 }
 
 impl Responder {
-    fn send(&self, response: Result<(u16, Vec<u8>), Refusal>) {
+    fn send(&self, response: Response) {
         let (code, payload) = response.unwrap_or_else(|it| (it.status, it.reason.into_bytes()));
         // If the gateway is gone, the reading side sees that too and ends the process.
         let _ = Frame { id: self.id, code, payload }.write(&mut *self.gateway.lock());

@@ -17,6 +17,7 @@ use super::Responder;
 use super::executor::Task;
 use super::traces::Traces;
 use super::wire::{self, Note, Outlook};
+use crate::api::Front;
 use crate::genesis::Topology;
 use crate::node::Node;
 
@@ -85,6 +86,10 @@ impl Replica {
             }),
             published: Condvar::new(),
         }
+    }
+
+    pub fn front<'a>(&'a self, state: &'a State) -> Front<'a> {
+        Front { state, topology: &self.topology, engine: &self.engine, now: host_time() }
     }
 
     /// If the sequencer is gone, the reading side sees that too and ends the process.
@@ -207,22 +212,14 @@ impl Replica {
     pub fn answer_waiters(&self) {
         let mut shared = self.shared.lock();
         let (state, now) = (shared.state.clone(), Instant::now());
+        let front = self.front(&state);
         let is_stuck = shared.outlook != Outlook::default();
         let is_over = |waiter: &mut Waiter| {
             let has_left = waiter.canister.is_some_and(|id| !state.hosts(id));
-            is_answered(&state, &waiter.id) || has_left || is_stuck || waiter.deadline <= now
+            front.is_answered(&waiter.id) || has_left || is_stuck || waiter.deadline <= now
         };
         let over: Vec<_> = shared.waiters.extract_if(.., is_over).collect();
         drop(shared);
-        for Waiter { id, responder, .. } in over {
-            responder.send(Ok(match is_answered(&state, &id) {
-                true => (200, self.certified_answer(&state, id)),
-                false => (202, Vec::new()),
-            }));
-        }
+        over.into_iter().for_each(|waiter| waiter.responder.send(front.outcome(waiter.id)));
     }
-}
-
-pub fn is_answered(state: &State, id: &RequestId) -> bool {
-    state.ingress(id).is_some_and(|record| record.status.is_final())
 }

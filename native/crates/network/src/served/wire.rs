@@ -1,10 +1,11 @@
 //! What the sequencer and a replica say to each other.
 
 use std::io::{self, Read};
+use std::sync::Arc;
 
 use cannery_protocol::{Ingress, Time, encoding};
 use cannery_storage::Hash;
-use cannery_subnet::{Block, Effort, Slice};
+use cannery_subnet::{Block, Effort, Outcall, Slice};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -73,6 +74,8 @@ pub struct Report {
     pub is_migrating: bool,
     pub next_appointment: Option<Time>,
     pub slices: Vec<Slice>,
+    /// Those made in this block, or in a first report, all that wait.
+    pub outcalls: Vec<Arc<Outcall>>,
 }
 
 pub fn pack(message: &impl Serialize) -> Vec<u8> {

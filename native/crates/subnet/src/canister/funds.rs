@@ -78,6 +78,11 @@ impl Canister {
         }
     }
 
+    /// For a fee that was paid with cycles that had left the balance already.
+    pub(crate) fn note_spent(&mut self, fee: Fee, cycles: Cycles) {
+        self.spent[fee as usize] += cycles;
+    }
+
     pub(crate) fn refund(&mut self, fee: Fee, cycles: Cycles, cause: Cause, scope: &mut Scope) {
         if cycles > Cycles::ZERO {
             self.account.balance += cycles;

@@ -43,6 +43,7 @@ impl Canister {
         self.refund(Fee::Instructions, unused.min(prepaid), cause, scope);
         self.pay_deferred_fees(scope);
         call.instructions += used;
+        scope.transactions += 1;
         self.close_or_keep(number, call, error, scope);
 
         self.refresh();

@@ -5,13 +5,14 @@ mod tasks;
 
 use cannery_engine::{
     Budget, CanisterView, Context, Engine, Entry, Error, Invocation, MessageView, MethodKind,
-    Outcome, Paused, Progress, Room,
+    Module, Outcome, Paused, Progress, Room, WasmState,
 };
 use cannery_protocol::{Blob, Cause, Cycles, ErrorCode, Fee, MANAGEMENT, Reject, Response, Time};
 use serde::{Deserialize, Serialize};
 
 use self::tasks::Task;
 pub use self::tasks::Tasks;
+use crate::built_in;
 use crate::call::{Call, Origin, Route};
 use crate::canister::calls::{CallContext, Callback};
 use crate::canister::inputs::Input;
@@ -91,7 +92,20 @@ impl Code {
         invocation: Invocation,
     ) -> impl Future<Output = Outcome> + use<> {
         let (engine, Self { module, state, .. }) = (engine.clone(), self.clone());
-        async move { engine.run(&module, &state, entry, invocation).await }
+        async move { run(&engine, &module, &state, entry, invocation).await }
+    }
+}
+
+async fn run(
+    engine: &Engine,
+    module: &Module,
+    state: &WasmState,
+    entry: Entry,
+    invocation: Invocation,
+) -> Outcome {
+    match built_in::run(module, state, entry, &invocation) {
+        Some(outcome) => outcome,
+        None => engine.run(module, state, entry, invocation).await,
     }
 }
 
@@ -331,7 +345,7 @@ impl Canister {
                 cleanup.map(|(entry, budget)| (entry, budget, Box::new(invocation.clone())));
             let outcome = match is_doomed {
                 true => Outcome::failed(Error::CalledTrap(INJECTED.into(), Default::default())),
-                false => engine.run(&module, &state, entry, invocation).await,
+                false => run(&engine, &module, &state, entry, invocation).await,
             };
             let cleanup = match cleanup {
                 Some((entry, budget, invocation)) if outcome.result.is_err() => {

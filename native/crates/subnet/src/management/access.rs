@@ -111,6 +111,9 @@ pub fn check_outgoing(request: &Request, version: u64, spec: &SubnetSpec) -> Res
         );
         return Err(ErrorCode::CanisterContractViolation.reject(text).with_code_in_text());
     }
+    if let Some(why) = command.missing_key() {
+        return Err(unroutable(why));
+    }
     match command.subject() {
         Some(id) if spec.home_of(id).is_none() => Err(unroutable(format!("SubnetNotFound({id})"))),
         _ => Ok(()),

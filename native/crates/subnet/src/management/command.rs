@@ -5,25 +5,20 @@ use candid::{CandidType, DecoderConfig, Deserialize};
 use cannery_protocol::{ErrorCode, Principal, Reject};
 use ic_management_canister_types::*;
 
+use crate::outcall;
+
 /// Methods that mainnet has and Cannery does not.
-const LACKING: [&str; 17] = [
+const LACKING: [&str; 10] = [
     "bitcoin_get_balance",
     "bitcoin_get_block_headers",
     "bitcoin_get_current_fee_percentiles",
     "bitcoin_get_utxos",
     "bitcoin_send_transaction",
-    "ecdsa_public_key",
     "flexible_http_request",
-    "http_request",
     "list_canisters",
     "node_metrics_history",
     "rename_canister",
-    "schnorr_public_key",
-    "sign_with_ecdsa",
-    "sign_with_schnorr",
     "subnet_metrics",
-    "vetkd_derive_key",
-    "vetkd_public_key",
 ];
 /// So that a frozen canister can be thawed, settings this small are paid for once they apply.
 const MAX_DEFERRED_SETTINGS: usize = 366;
@@ -51,7 +46,7 @@ macro_rules! commands {
                 match method {
                     $($name => {
                         let _arguments: ($($Argument,)?) = decode(arg)?;
-                        Ok(Self::$Command$((_arguments.0 as $Argument))?)
+                        Self::$Command$((_arguments.0 as $Argument))?.within_bounds()
                     })*
                     _ if LACKING.contains(&method) => Ok(Self::Lacking),
                     _ => Err(ErrorCode::CanisterMethodNotFound
@@ -96,6 +91,13 @@ commands! {
     "canister_metadata" Metadata(CanisterMetadataArgs) -> (CanisterMetadataResult);
     "fetch_canister_logs" Logs(FetchCanisterLogsArgs) -> (FetchCanisterLogsResult) Query;
     "raw_rand" RawRand() -> (RawRandResult);
+    "http_request" Outcall(HttpRequestArgs) -> (HttpRequestResult);
+    "ecdsa_public_key" EcdsaKey(EcdsaPublicKeyArgs) -> (EcdsaPublicKeyResult);
+    "sign_with_ecdsa" EcdsaSign(SignWithEcdsaArgs) -> (SignWithEcdsaResult);
+    "schnorr_public_key" SchnorrKey(SchnorrPublicKeyArgs) -> (SchnorrPublicKeyResult);
+    "sign_with_schnorr" SchnorrSign(SignWithSchnorrArgs) -> (SignWithSchnorrResult);
+    "vetkd_public_key" VetKdKey(VetKDPublicKeyArgs) -> (VetKDPublicKeyResult);
+    "vetkd_derive_key" VetKdDerive(VetKDDeriveKeyArgs) -> (VetKDDeriveKeyResult);
     "subnet_info" SubnetInfo(SubnetInfoArgs) -> (SubnetInfoResult);
     "take_canister_snapshot" TakeSnapshot(TakeCanisterSnapshotArgs) -> (Snapshot);
     "load_canister_snapshot" LoadSnapshot(LoadCanisterSnapshotArgs) -> ();
@@ -114,7 +116,7 @@ commands! {
 }
 
 /// The quotas keep a small, hostile payload from standing for an enormous value.
-fn decode<T: for<'a> candid::utils::ArgumentDecoder<'a>>(arg: &[u8]) -> Result<T, Reject> {
+pub fn decode<T: for<'a> candid::utils::ArgumentDecoder<'a>>(arg: &[u8]) -> Result<T, Reject> {
     let mut config = DecoderConfig::new();
     config.set_skipping_quota(10_000).set_decoding_quota(100_000 + 32 * arg.len());
     config.set_full_error_message(false);
@@ -124,6 +126,18 @@ fn decode<T: for<'a> candid::utils::ArgumentDecoder<'a>>(arg: &[u8]) -> Result<T
 }
 
 impl Command {
+    /// The replica checks these as it decodes.
+    fn within_bounds(self) -> Result<Self, Reject> {
+        let checked = match &self {
+            Self::Outcall(it) => outcall::check_bounds(it),
+            other => other.check_key_arguments(),
+        };
+        checked.map(|()| self).map_err(|why| {
+            ErrorCode::InvalidManagementPayload
+                .reject(format!("Error decoding candid: Deserialize error: {why}"))
+        })
+    }
+
     /// Decodes a call from a user, with the errors that a node gives at the door.
     pub fn from_user(method: &str, arg: &[u8]) -> Result<Self, Reject> {
         let command = Self::decode(method, arg).map_err(|reject| match reject.error {
@@ -134,13 +148,14 @@ impl Command {
                 code.reject(format!("Failed to parse payload for ic00 method {method}: {reject}"))
             }
         })?;
+        let not_by_ingress = format!("ic00 method {method} can not be called via ingress messages");
         let refusal = match command {
             Self::Deposit(_) | Self::RawRand | Self::SubnetInfo(_) | Self::Logs(_) => {
-                format!("ic00 method {method} can not be called via ingress messages")
+                not_by_ingress
             }
-            Self::Lacking => format!(
-                "ic00 method {method} can not be called via ingress messages. Cannery lacks it for canisters too."
-            ),
+            Self::Outcall(_) => not_by_ingress,
+            _ if command.key().is_some() => not_by_ingress,
+            Self::Lacking => format!("{not_by_ingress}. Cannery lacks it for canisters too."),
             Self::Create(_) | Self::Info(_) | Self::Metadata(_) => {
                 format!("Only canisters can call ic00 method {method}")
             }
@@ -176,7 +191,9 @@ impl Command {
             Self::UploadSnapshotData(it) => it.canister_id,
             Self::ProvisionalTopUp(it) => it.canister_id,
             Self::Create(_) | Self::ProvisionalCreate(_) => return None,
-            Self::RawRand | Self::SubnetInfo(_) | Self::Lacking => return None,
+            Self::RawRand | Self::SubnetInfo(_) | Self::Outcall(_) | Self::Lacking => return None,
+            Self::EcdsaKey(_) | Self::SchnorrKey(_) | Self::VetKdKey(_) => return None,
+            Self::EcdsaSign(_) | Self::SchnorrSign(_) | Self::VetKdDerive(_) => return None,
         })
     }
 

@@ -71,6 +71,7 @@ impl State {
         op.record_change(&mut canister, ChangeDetails::Creation(record));
         op.settle_memory(&mut canister)?;
         self.management.canisters_created += u64::from(specified_id.is_none());
+        self.remove(id);
         self.check_in(canister, true, op);
         Ok(CanisterIdRecord { canister_id: id })
     }
@@ -94,7 +95,7 @@ impl State {
                 "The `specified_id` {id} is invalid because it belongs to the canister allocation \
                  ranges of the test environment."
             )),
-            Some(id) if self.canisters.contains_key(&id) => {
+            Some(id) if self.canisters.get(&id).is_some_and(|it| !it.gives_way()) => {
                 CanisterAlreadyInstalled.reject(format!("Canister {id} is already installed."))
             }
             Some(id) if self.hosts(id) => return Ok(id),
@@ -122,6 +123,7 @@ impl State {
             )));
         }
         canister.forfeit_cycles(Some(op.call.origin.cause), op.scope);
+        self.other_fees += canister.cycles_spent();
         self.remove(id);
         Ok(())
     }

@@ -3,12 +3,16 @@
 mod access;
 mod chunks;
 mod command;
+mod http;
 mod install;
 mod lifecycle;
 mod operation;
 mod reports;
 mod settings;
+mod signing;
 mod snapshots;
+
+use std::collections::VecDeque;
 
 use candid::CandidType;
 use cannery_engine::Engine;
@@ -19,10 +23,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::access::check_outgoing;
 use self::command::Waits;
-pub use self::command::{Command, service};
+pub use self::command::{Command, decode, service};
 use self::install::LongInstall;
 use self::operation::Operation;
-pub use self::settings::MAX_PRINCIPALS;
+pub use self::settings::{MAX_PRINCIPALS, defaults};
+use self::signing::Signed;
 use crate::call::Call;
 use crate::canister::inputs::{Input, Inputs};
 use crate::canister::{Canister, not_found};
@@ -38,13 +43,14 @@ pub struct Management {
     long_install: Option<Box<LongInstall>>,
     /// Modules installed since the last checkpoint, which are cheap to install again.
     compiled: OrdSet<[u8; 32]>,
+    signed: VecDeque<Signed>,
     canisters_created: u64,
     random_draws: u64,
 }
 
 impl Management {
     pub fn is_idle(&self) -> bool {
-        self.inputs.is_empty() && self.long_install.is_none()
+        self.inputs.is_empty() && self.long_install.is_none() && self.signed.is_empty()
     }
 
     pub fn installing(&self) -> Option<&Principal> {
@@ -53,7 +59,8 @@ impl Management {
 
     pub fn cycles_in_flight(&self) -> Cycles {
         let installing = self.long_install.iter().map(|install| install.call.cycles);
-        self.inputs.iter().map(Input::cycles).chain(installing).sum()
+        let signing = self.signed.iter().map(|it| it.refund);
+        self.inputs.iter().map(Input::cycles).chain(installing).chain(signing).sum()
     }
 
     pub fn checkpoint(&mut self) {
@@ -69,7 +76,7 @@ const EMPTY_REPLY: &[u8] = b"DIDL\0\0";
 /// A reply, or `None` for a call that will be answered later.
 type Reply = Result<Option<Vec<u8>>, Reject>;
 
-fn encode(value: impl CandidType) -> Vec<u8> {
+pub fn encode(value: impl CandidType) -> Vec<u8> {
     candid::encode_one(value).expect("these types are all Candid")
 }
 
@@ -206,8 +213,20 @@ impl State {
                 "Provided target subnet ID {} does not match current subnet ID {}.",
                 it.subnet_id, self.spec.id
             ))),
+            Command::Outcall(it) => self.begin_outcall(it, op),
+            command if command.key().is_some() => self.use_key(&command, op),
             _ => Err(lacking(&op.call.method)),
         }
+    }
+
+    /// Takes a fee out of the cycles that came with the call.
+    fn collect(&mut self, fee: Fee, amount: Cycles, op: &mut Operation) {
+        let (cycles, canister) = (op.cycles.take(amount), op.caller());
+        if self.update(canister, op.scope, |caller, _| caller.note_spent(fee, cycles)).is_none() {
+            self.other_fees += cycles;
+        }
+        let cause = Some(op.call.origin.cause);
+        op.scope.tell(|| Event::Charged { cause, canister, fee, cycles });
     }
 
     /// A copy to work on, so that a call which fails changes nothing.

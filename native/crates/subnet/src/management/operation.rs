@@ -52,6 +52,16 @@ impl<'a> Operation<'a> {
         self.call.origin.caller
     }
 
+    pub fn require_payment(&self, fee: Cycles) -> Result<(), Reject> {
+        let (method, paid) = (&self.call.method, self.cycles);
+        if paid >= fee {
+            return Ok(());
+        }
+        let text =
+            format!("{method} request sent with {paid} cycles, but {fee} cycles are required.");
+        Err(ErrorCode::CanisterRejectedMessage.reject(text))
+    }
+
     pub fn mint(&mut self, canister: &mut Canister, amount: &Nat) {
         let wanted = Cycles(u128::try_from(&amount.0).unwrap_or(u128::MAX));
         let cycles = wanted.min(Cycles(u128::MAX) - canister.account.balance);

@@ -83,7 +83,7 @@ fn metrics(canister: &Canister, state: &State) -> CanisterMetricsResult {
             request_and_response_transmission: spent(Fee::Transmission),
             uninstall: spent(Fee::Uninstall),
             canister_creation: spent(Fee::Creation),
-            http_outcalls: 0u8.into(),
+            http_outcalls: spent(Fee::Outcall),
             burned_cycles: spent(Fee::Burned),
         },
     }

@@ -1,5 +1,6 @@
 //! Canister snapshots: taking and loading them, and moving them in and out a piece at a time.
 
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use candid::Reserved;
@@ -169,18 +170,19 @@ impl State {
         op.work_for(canister, compiling, self.spec.fees.execution(compiling, false))?;
         canister.install_debt.add(compiling, self.height, self.spec.limits.install_rate);
         let module = module.map_err(|error| error.into_reject(canister.id))?;
-        let types = |state: &WasmState| {
-            state.globals.iter().map(std::mem::discriminant).collect::<Vec<_>>()
-        };
-        if types(&snapshot.state) != types(&module.initial) {
-            return Err(invalid(
-                "Wasm exported globals of canister module and snapshot metadata do not match.",
-            ));
-        }
+        let globals =
+            own_globals(&snapshot.state.globals, &module.initial.globals).ok_or_else(|| {
+                invalid(
+                    "Wasm exported globals of canister module and snapshot metadata do not match.",
+                )
+            })?;
         op.final_work(canister, WRITE_BASE + snapshot.bytes())?;
 
-        let state =
-            WasmState { heap: module.adopt_heap(&snapshot.state.heap), ..snapshot.state.clone() };
+        let state = WasmState {
+            heap: module.adopt_heap(&snapshot.state.heap),
+            globals: globals.into(),
+            ..snapshot.state.clone()
+        };
         canister.code = Some(Code { module, state, installed_at: self.time });
         canister.chunks = snapshot.chunks.clone();
         canister.certified_data = snapshot.certified_data.clone();
@@ -207,6 +209,14 @@ impl State {
         }
         Ok(())
     }
+}
+
+/// A snapshot from mainnet also lists the replica's own counters, after the module's globals.
+fn own_globals<'a>(listed: &'a [Global], declared: &[Global]) -> Option<&'a [Global]> {
+    let (own, injected) = listed.split_at_checked(declared.len())?;
+    let fits = own.iter().map(discriminant).eq(declared.iter().map(discriminant));
+    (fits && matches!(injected, [] | [Global::I64(_)] | [Global::I64(_), Global::I64(_)]))
+        .then_some(own)
 }
 
 /// Only an uploaded snapshot brings its timer and the state of its hook.

@@ -8,12 +8,12 @@ mod lane;
 
 use std::io::{self, BufReader};
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Weak, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use cannery_protocol::Time;
-use cannery_subnet::{Move, Slice};
+use cannery_subnet::{Fetched, Move, Outcall, Slice};
 use parking_lot::{Condvar, Mutex};
 use serde_json::{Value, json};
 
@@ -38,6 +38,7 @@ struct Core {
     lanes: Vec<Lane>,
     /// Certified slices that are yet to be offered.
     outbox: Vec<Slice>,
+    to_fetch: mpsc::Sender<(usize, Arc<Outcall>)>,
     /// How many want the streams to stand still, for a cut.
     holds: usize,
     began: (Time, Instant),
@@ -47,12 +48,19 @@ struct Core {
 }
 
 impl Sequencer {
-    pub fn new(subnets: usize, replicas: usize, timing: Timing) -> Self {
+    /// Each outcall goes `to_fetch` with its subnet, once the block that made it is on disk.
+    pub fn new(
+        subnets: usize,
+        replicas: usize,
+        timing: Timing,
+        to_fetch: mpsc::Sender<(usize, Arc<Outcall>)>,
+    ) -> Self {
         let core = Core {
             timing,
             genesis: None,
             lanes: (0..subnets).map(|_| Lane::new(replicas)).collect(),
             outbox: Vec::new(),
+            to_fetch,
             holds: 0,
             began: (host_time(), Instant::now()),
             lead: Duration::ZERO,
@@ -108,6 +116,12 @@ impl Sequencer {
         self.0.change(|core, now| {
             core.outbox
                 .extend(core.lanes[subnet].wake(now).into_iter().flat_map(|it| it.heal(fault)));
+        });
+    }
+
+    pub fn deliver(&self, subnet: usize, fetched: Fetched) {
+        self.0.change(|core, now| {
+            core.lanes[subnet].wake(now).map(|it| it.deliver(fetched, now.steady))
         });
     }
 
@@ -232,6 +246,9 @@ impl Core {
         };
         if lane.bench.hear(replica, report) {
             lane.conclude(&mut self.outbox);
+        }
+        for outcall in lane.bench.agreed.outcalls.drain(..) {
+            let _nobody_is_fetching = self.to_fetch.send((subnet, outcall));
         }
     }
 

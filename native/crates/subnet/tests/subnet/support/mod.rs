@@ -100,6 +100,7 @@ impl Rig {
         let spec = SubnetSpec {
             id: Principal::anonymous(),
             kind: SubnetKind::Application,
+            nodes: 13 + 7 * index as u32,
             profile: Profile::DEFAULT,
             fees: Fees::new(Profile::DEFAULT, SubnetKind::Application, 13 + 7 * index as u32),
             limits,
@@ -164,6 +165,7 @@ impl Rig {
             receiver,
             method: method.into(),
             envelope_bytes: arg.len() as u64,
+            address: None,
             arg: arg.into(),
             expiry: self.state.time() + Duration::from_secs(300),
         });

@@ -4,16 +4,19 @@ use cannery_certify::{Envelope, Path, Refusal};
 use cannery_protocol::{Principal, RequestId};
 use cannery_subnet::State;
 
-use super::endpoints::Address;
+use super::Address;
+use crate::genesis::ROOT;
 use crate::state_tree::Subjects;
 
 pub fn authorize(
     state: &State,
     envelope: &Envelope,
     address: Address,
+    is_sharded: bool,
     paths: &[Path],
 ) -> Result<Subjects, Refusal> {
-    let mut about = Subjects::default();
+    let (mut about, mut ranges_of) = (Subjects { is_sharded, ..Subjects::default() }, None);
+    let root = state.spec().peers[ROOT].id;
     for path in paths {
         let labels: Vec<&[u8]> = path.iter().map(Vec::as_slice).collect();
         match labels[..] {
@@ -21,11 +24,19 @@ pub fn authorize(
             [b"api_boundary_nodes"] | [b"api_boundary_nodes", _] => {}
             [b"api_boundary_nodes", _, b"domain" | b"ipv4_address" | b"ipv6_address"] => {}
             [b"subnet"] | [b"subnet", _] => {}
-            [b"subnet", _, b"public_key" | b"type" | b"canister_ranges" | b"node"] => {}
+            [b"subnet", _, b"public_key" | b"type" | b"node"] => {}
+            [b"subnet", id, b"canister_ranges"] if !is_sharded || id == root.as_slice() => {}
             [b"subnet", _, b"node", _] | [b"subnet", _, b"node", _, b"public_key"] => {}
-            [b"canister_ranges", _] if address == Address::Subnet => {}
-            [b"subnet", _, b"metrics"] if address == Address::Subnet => {
-                return Err(Refusal::new(404, "Cannery lacks a subnet's metrics."));
+            [b"canister_ranges", id] if address == Address::Subnet => {
+                if ranges_of.replace(id).is_some_and(|other| other != id) {
+                    return Err(Refusal::bad("Only one subnet's ranges can be read at a time."));
+                }
+            }
+            [b"subnet", id, b"metrics"] if address == Address::Subnet => {
+                if id != state.spec().id.as_slice() {
+                    return Err(Refusal::bad("A subnet tells only of its own metrics."));
+                }
+                about.metrics = true;
             }
             [b"request_status", id]
             | [
@@ -79,8 +90,12 @@ fn check_request(
         ));
     }
     envelope.check_target(record.receiver)?;
-    match record.effective_canister {
-        Some(canister) if address != Address::Canister(canister) => {
+    let named = match address {
+        Address::Canister(id) => id,
+        Address::Subnet => state.spec().id,
+    };
+    match record.address {
+        Some(then) if then != named => {
             Err(Refusal::new(403, "The request was made through another effective canister id."))
         }
         _ => Ok(()),

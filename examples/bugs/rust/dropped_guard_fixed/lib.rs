@@ -1,0 +1,20 @@
+//! The guard has a name, so it lives to the end of the method.
+
+use candid::Principal;
+use shared::{BALANCE, Guard, LEDGER, check_funds, pay};
+
+#[ic_cdk::init]
+fn init(ledger: Principal) {
+    LEDGER.set(ledger);
+}
+
+#[ic_cdk::update]
+async fn withdraw(amount: u64) -> Result<(), String> {
+    let _guard = Guard::take()?;
+    check_funds(amount)?;
+    pay(amount).await.map_err(|error| error.to_string())?;
+    BALANCE.set(BALANCE.get().saturating_sub(amount));
+    Ok(())
+}
+
+ic_cdk::export_candid!();
