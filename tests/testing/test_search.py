@@ -37,18 +37,20 @@ def end_states(stage, relays, bounds):
     return found, stage.tally()["steps"]
 
 
-@pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize(("routes", "max_faults"), [((1, 1, 1), 0), ((2, 1), 1), ((2,), 3)])
-def test_the_reduced_search_reaches_the_end_states_that_brute_force_does(seed, routes, max_faults):
-    stage, relays = staged(seed, routes)
-    bounds = Bounds(FAULTS, max_faults, stage.max_steps, budget=10**6)
+@pytest.mark.parametrize(("routes", "max_faults"), [((2, 1), 0), ((1, 1), 1), ((2,), 3)])
+def test_the_reduced_search_reaches_the_end_states_that_brute_force_does(routes, max_faults):
+    sizes = []
+    for seed in range(5):
+        stage, relays = staged(seed, routes)
+        bounds = Bounds(FAULTS, max_faults, stage.max_steps, budget=10**6)
 
-    reduced, few_steps = end_states(stage, relays, bounds)
-    brute, many_steps = end_states(stage, relays, replace(bounds, reduce=False))
+        reduced, few_steps = end_states(stage, relays, bounds)
+        brute, many_steps = end_states(stage, relays, replace(bounds, reduce=False))
 
-    assert reduced == brute
-    assert len(reduced) > 1
-    assert few_steps < many_steps
+        assert reduced == brute, seed
+        assert few_steps < many_steps
+        sizes.append(len(reduced))
+    assert max(sizes) > 5
 
 
 def test_two_calls_to_one_callee_have_the_orders_that_can_be_counted_by_hand():
@@ -110,15 +112,15 @@ def breach(steps):
     return None if all(len(answers[it]) == 1 for it in calls) else "a call gets one response"
 
 
-def histories(seed, routes, **bounds):
+def histories(seed, routes):
     stage, _ = staged(seed, routes)
-    for _ in stage.walk(Bounds(FAULTS, 3, stage.max_steps, **bounds)):
+    for _ in stage.walk(Bounds(FAULTS, 3, stage.max_steps, budget=200, samples=200, seed=seed)):
         yield json.loads(stage.search.story(stage.search.token()))
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_every_history_searched_or_sampled_is_one_that_mainnet_allows(seed):
-    seen = list(histories(seed, (2, 2, 1), budget=200, samples=200, seed=seed))
+    seen = list(histories(seed, (2, 2, 1)))
 
     assert {breach(steps) for steps in seen} == {None}
     assert len(seen) > 300

@@ -84,6 +84,12 @@ pub struct Response {
 }
 
 impl Response {
+    /// What ends a bounded wait that its callee has not.
+    pub fn overdue(cause: Cause, responder: Principal, deadline: Option<Time>) -> Self {
+        let answer = Err(ErrorCode::DeadlineExpired.reject("Call deadline has expired."));
+        Self { cause, responder, answer, refund: Cycles::ZERO, deadline }
+    }
+
     pub fn payload_bytes(&self) -> u64 {
         // The replica counts a reject's code as one byte.
         self.answer.as_ref().map_or_else(|reject| reject.message.len() + 1, |reply| reply.len())

@@ -163,8 +163,12 @@ impl State {
             return Some(message);
         }
         if fate == Fate::TimeOut && message.deadline().is_some() {
-            let cause = message.cause();
-            self.update(cause.call.issuer, scope, |caller, scope| caller.time_out(cause, scope));
+            let responder = match &message {
+                Message::Request(request) => request.receiver,
+                Message::Response(response) => response.responder,
+            };
+            // It goes ahead of the callee's own response, also to a caller on another subnet.
+            self.respond(Response::overdue(message.cause(), responder, message.deadline()), scope);
         }
         match message {
             Message::Response(response) => self.respond(response, scope),

@@ -299,13 +299,7 @@ impl Canister {
     /// Ends a bounded wait without the callee's answer.
     pub(crate) fn time_out(&mut self, cause: Cause, scope: &mut Scope) {
         let Some(callback) = self.calls.callback(cause) else { return };
-        let response = Response {
-            cause,
-            responder: callback.callee,
-            answer: Err(ErrorCode::DeadlineExpired.reject("Call deadline has expired.")),
-            refund: Cycles::ZERO,
-            deadline: callback.deadline,
-        };
+        let response = Response::overdue(cause, callback.callee, callback.deadline);
         self.receive(response, Source::Local, scope);
     }
 
