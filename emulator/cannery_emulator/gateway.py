@@ -26,11 +26,11 @@ _ROUTES = {
     "/api/v2/canister/{principal}/query": Endpoint.QUERY,
     "/api/v3/canister/{principal}/query": Endpoint.QUERY,
     "/api/v2/canister/{principal}/read_state": Endpoint.READ_STATE,
-    "/api/v3/canister/{principal}/read_state": Endpoint.READ_STATE,
+    "/api/v3/canister/{principal}/read_state": Endpoint.READ_STATE_V3,
     "/api/v4/subnet/{principal}/call": Endpoint.SUBNET_CALL,
     "/api/v3/subnet/{principal}/query": Endpoint.SUBNET_QUERY,
     "/api/v2/subnet/{principal}/read_state": Endpoint.SUBNET_READ_STATE,
-    "/api/v3/subnet/{principal}/read_state": Endpoint.SUBNET_READ_STATE,
+    "/api/v3/subnet/{principal}/read_state": Endpoint.SUBNET_READ_STATE_V3,
 }
 
 

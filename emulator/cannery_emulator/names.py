@@ -10,13 +10,20 @@ from cannery_emulator.values import Principal
 
 
 async def deployed_names(state_dir: Path, cluster: Cluster) -> dict[str, Principal]:
-    """From the `ids.json` beside the network's folder. Its damage is for commands to report."""
+    """Each as `<name>.<environment>`, which is `icp`'s form, and those of `local` also alone.
+
+    They are in the `ids.json` beside the network's folder. Its damage is for commands to report.
+    """
     _, root_subnet = await cluster.request(Endpoint.DESCRIBE)
     try:
-        local = json.loads((state_dir.parent / "ids.json").read_bytes())["environments"]["local"]
-        # On another network, the same ids are other canisters'.
-        if local["network"] != json.loads(root_subnet)["id"]:
-            return {}
-        return {name: Principal(it["id"]) for name, it in local["canisters"].items()}
+        network = json.loads(root_subnet)["id"]
+        environments = json.loads((state_dir.parent / "ids.json").read_bytes())["environments"]
+        return {
+            label: Principal(record["id"])
+            for environment, entry in environments.items()
+            if entry["network"] == network  # On another, the same ids are other canisters'.
+            for name, record in entry["canisters"].items()
+            for label in (f"{name}.{environment}", *([name] if environment == "local" else []))
+        }
     except (AttributeError, LookupError, OSError, TypeError, UsageError, ValueError):
         return {}

@@ -19,8 +19,7 @@ Names = Callable[[], Awaitable[Mapping[str, Principal]]]
 _Headers = list[tuple[str, str]]
 
 _API = "/api/v2/", "/api/v3/", "/api/v4/"
-# `icp` puts the environment after the name.
-_HOST = re.compile(r"(?P<label>.+?)(\.local)?(?P<raw>\.raw)?\.localhost\.?(:[0-9]+)?")
+_HOST = re.compile(r"(?P<label>.+?)(?P<raw>\.raw)?\.localhost\.?(:[0-9]+)?")
 _METHODS = "HEAD", "GET", "POST", "PUT", "DELETE", "PATCH"
 _MORE_ALLOWED_HEADERS = "x-oc-jwt", "x-oc-api-key"
 _FRAMING = {"connection", "content-length", "transfer-encoding"}
@@ -111,7 +110,7 @@ class Gateway:
             agent = _native.Agent(self._api_url, True, self._root_key)
             if self._root_key is None:
                 agent.fetch_root_key()
-            return agent.http(bytes(canister), sent, not is_raw)  # type: ignore[attr-defined,no-any-return,unused-ignore]
+            return agent.http(bytes(canister), sent, not is_raw)
         except CanneryError as error:
             return 400 if isinstance(error, UsageError) else 503, [], b"", str(error)
 

@@ -51,6 +51,10 @@ class Key:
             serialization.Encoding.PEM, form, serialization.NoEncryption()
         )
 
+    def seed(self):
+        """An Ed25519 key's secret."""
+        return self._secret.private_bytes_raw()
+
     def sign(self, message):
         if self.scheme == "ed25519":
             return self._secret.sign(message)
@@ -63,6 +67,14 @@ class Key:
         delegation = {"pubkey": to.public, "expiration": in_seconds(600), **fields}
         signature = self.sign(b"\x1aic-request-auth-delegation" + hash_of(delegation))
         return {"delegation": delegation, "signature": signature}
+
+    def chain_in_json(self, to, number_format="x"):
+        """A delegation in the form that the JavaScript and Python agents read."""
+        delegation, signature = self.delegate(to).values()
+        expiration = format(delegation["expiration"], number_format)
+        fields = {"pubkey": to.public.hex(), "expiration": expiration}
+        signed = {"delegation": fields, "signature": signature.hex()}
+        return {"delegations": [signed], "publicKey": self.public.hex()}
 
 
 def content(kind, key, **fields):
