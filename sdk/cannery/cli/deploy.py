@@ -66,6 +66,7 @@ def deploy(
     from cannery.cli.plan import Review
     from cannery.project import deploy as deployment
     from cannery.project import release
+    from cannery.project.pages import page_url
     from cannery_emulator.values import Principal
 
     workspace = open_workspace(identity, environment)
@@ -126,10 +127,14 @@ def deploy(
     for outcome in (
         deployment.deploy(workspace, project, releases, mode, options) if releases else ()
     ):
-        outcomes.append(outcome._asdict())
+        built = next(it for it in releases if it.name == outcome.name)
+        url = page_url(workspace, built, outcome.id)
+        outcomes.append({**outcome._asdict(), "url": url})
         what: str = outcome.action
         if outcome.settings and outcome.action != "installed":
             what += f", set {', '.join(outcome.settings)}"
+        if url:
+            what += f", at {url}"
         (note if as_json else result)(f"{outcome.name} ({outcome.id}): {what}")
     if not (dry_run and releases):
         report({"canisters": outcomes}, "", as_json=as_json)
