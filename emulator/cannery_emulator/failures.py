@@ -86,9 +86,9 @@ def explain(problem: str, status: int, canister: Principal, raw_url: str) -> Fai
     kind, _, cause = problem.partition(": ")
     if kind == "verification":
         advice = (
-            "Mainnet would refuse it too. Certify the response, as the project that "
-            "`cannery init NAME --template web` makes does, or set `upgrade` to answer from "
-            "`http_request_update`. To see it unverified, use the raw address:"
+            "Mainnet's gateways make the same check. Certify the response, or set `upgrade` and "
+            "answer from `http_request_update`. `cannery init NAME --template web` shows both. "
+            "To see it unverified, use the raw address:"
         )
         return Failure(503, "The response failed verification", cause, advice, raw_url)
     if kind.startswith("reject 3 ") or (status == 400 and "No subnet here hosts" in problem):

@@ -9,6 +9,7 @@ import pytest
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
 
+from support import wat
 from support.certified import CanisterKey, der, self_described
 from support.envelopes import NO_ARGUMENTS, Key, content, envelope
 
@@ -98,3 +99,25 @@ def test_a_canister_signature_needs_the_subnets_signature(send, site):
             return self_described({**signed, "certificate": self_described(certificate)})
 
     assert_refused(send(Forger(site)))
+
+
+def test_only_the_senders_signing_canister_vouches_for_it(http, net, site):
+    size = "(call $msg_caller_info_data_size)"
+    copy = f"(call $msg_caller_info_data_copy (iN.const 0) (iN.const 0) {size})"
+    reply = f"(call $reply (iN.const 0) {size})"
+    parrot = net.deploy(wat.canister(wat.query("info", copy, reply))).id
+    key = CanisterKey(site)
+    vouched = {"info": b"adult", "signer": bytes(site.id)}
+    vouched["sig"] = key.sign(b"\x0eic-sender-info" + b"adult")
+
+    def ask(sender, kind="query", **changes):
+        fields = {"canister_id": bytes(parrot), "method_name": "info", "arg": b""}
+        request = content(kind, sender, **fields, sender_info=vouched | changes)
+        return http.post(f"/api/v3/canister/{parrot}/{kind}", content=envelope(request, sender))
+
+    assert cbor2.loads(ask(key).content)["reply"]["arg"] == b"adult"
+    assert b"adult" in ask(key, "call").content
+    assert_refused(ask(key, info=b"admin"))
+    assert_refused(ask(key, signer=bytes(parrot)))
+    assert_refused(ask(CanisterKey(site, b"another seed")))
+    assert_refused(ask(Key()))
