@@ -72,7 +72,7 @@ def test_a_dfx_project(project, write):
     (project.root / "icp.yaml").unlink()
     project.module("tally", tally(candid=None))
     write("tally.did", "service : (nat64) -> { total : () -> (nat64) query }")
-    fields = {"type": "custom", "wasm": "tally.wasm", "candid": "tally.did", "init_arg": "(5)"}
+    fields = {"type": "custom", "wasm": "tally.wasm", "candid": "tally.did", "init_arg": "5"}
     hooks = {
         it: f'echo "{it} $CANISTER_ID_BASE" >> log'
         for it in ("build", "pre_install", "post_install")

@@ -30,9 +30,9 @@ def build_canister(
     A canister of `dfx.json` is told `ids`, by default those that the local network gives.
     """
     check_buildable(canister)
-    for name in canister.needs:
-        if name in project.canisters and not project.interface_file(name).is_file():
-            build_canister(project, project.canisters[name], ids)
+    for needed in project.select([canister.name])[:-1]:
+        if not project.interface_file(needed.name).is_file():
+            build_canister(project, needed, ids)
     try:
         if canister.dfx:
             module = build_dfx(project, canister, ids or expected_ids(project))

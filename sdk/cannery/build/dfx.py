@@ -22,6 +22,7 @@ from cannery_emulator.values import Principal
 
 # `dfx` looks for the same two lines, so either tool replaces the other's block.
 _BEGIN, _END = "# DFX CANISTER ENVIRONMENT VARIABLES", "# END DFX CANISTER ENVIRONMENT VARIABLES"
+_REQUIRED = {"rust": ("package", "candid"), "motoko": ("main",), "custom": ("wasm", "candid")}
 _WAYS_ROUND = {
     "assets": "Name the other canisters, and deploy this one with `dfx`",
     "pull": "Make it a custom canister, with the `wasm` and `candid` that `dfx deps pull` fetches",
@@ -38,12 +39,17 @@ def expected_ids(project: Project) -> dict[str, Principal]:
 
 
 def check_type(canister: Canister) -> None:
-    if canister.dfx and (kind := canister.dfx.fields.type) not in ("rust", "motoko", "custom"):
+    if not canister.dfx:
+        return
+    if (kind := canister.dfx.fields.type) not in _REQUIRED:
         as_custom = "Make it a custom canister, with `build`, `wasm` and `candid`"
         raise canister.place.at("type").error(
             f"Cannery cannot build canisters of the type {kind!r}, only rust, motoko and custom. "
             f"{_WAYS_ROUND.get(kind, as_custom)}."
         )
+    for key in _REQUIRED[kind]:
+        if getattr(canister.dfx.fields, key) is None:
+            raise canister.place.absent(key).error(f"A {kind} canister needs this field.")
 
 
 def build_dfx(project: Project, canister: Canister, ids: Mapping[str, Principal]) -> bytes:

@@ -85,7 +85,7 @@ def _project() -> Finding:
             ConnectedIds(root, project.site.environment).read()
     try:
         for project in projects:
-            for canister in project.canisters.values():
+            for canister in project.select(project.canisters):
                 project.check_deployable(canister)
                 check_buildable(canister)
     except ProjectError as refusal:  # the other canisters and environments still work

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from graphlib import CycleError, TopologicalSorter
 from hashlib import sha256
 from pathlib import Path
 
@@ -19,7 +18,6 @@ from cannery.project.settings import InitArgs, Settings
 from cannery.project.site import MAINNET, Site, connected, mainnet
 from cannery_emulator.values import Principal
 
-_REQUIRED = {"rust": ("package", "candid"), "motoko": ("main",), "custom": ("wasm", "candid")}
 _IMPORT = re.compile(r'^\s*import\b[^";]*(?:\{[^"}]*\}[^";]*)?"([^"]+)"', re.MULTILINE)
 
 
@@ -67,13 +65,6 @@ class DfxFile:
             for name, it in listed.items()
             if name not in remote
         }
-        try:
-            TopologicalSorter({name: it.needs for name, it in canisters.items()}).prepare()
-        except CycleError as error:
-            circle = error.args[1]
-            raise self._place(circle[0]).error(
-                f"These canisters depend on each other in a circle: {', '.join(circle)}."
-            ) from None
         placements = {name: self._placement(name, listed[name], environment) for name in canisters}
         return Project(self._root, site, canisters, remote=remote, placements=placements)
 
@@ -102,9 +93,6 @@ class DfxFile:
 
     def _canister(self, name: str, build: DfxBuild) -> Canister:
         fields, place, known = build.fields, self._place(name), self._file.canisters
-        for key in _REQUIRED.get(fields.type, ()):
-            if getattr(fields, key) is None:
-                raise place.absent(key).error(f"A {fields.type} canister needs this field.")
         for index, other in enumerate(fields.dependencies):
             if other not in known:
                 advice = suggest(other, known)

@@ -72,7 +72,7 @@ class MetadataSection(_Fields):
 
 
 class Remote(_Fields):
-    id: dict[str, str]
+    id: dict[str, str] = Field(default_factory=dict)
     candid: FilePath | None = None
 
 

@@ -139,23 +139,24 @@ def read_json(file: Path) -> tuple[object, Place]:
         plain = re.sub(r"\\(?!u0000).|[^\t\n -~]", "_", text, flags=re.DOTALL).expandtabs(1)
         return value, replace(top, node=_Loader(plain, unique=False).get_single_node())
     except json.JSONDecodeError as error:
-        cause = _json_cause(text[error.pos :].partition("\n")[0])
+        cause = _json_cause(text[error.pos :]) if text.strip() else " The file is empty."
         message = f"This is not valid JSON: {error.msg}.{cause}"
         raise replace(top, line=error.lineno).error(message) from None
     except RecursionError:
         raise top.error("This is nested too deeply.") from None
     except yaml.MarkedYAMLError as error:
-        if "NUL" in str(error.problem):
-            raise top.error("A value holds a NUL.") from None
+        if "NUL" in str(error.problem) and error.problem_mark:
+            line = error.problem_mark.line + 1
+            raise replace(top, line=line).error("A value holds a NUL.") from None
         return value, top
 
 
-def _json_cause(rest_of_line: str) -> str:
-    if rest_of_line.startswith(("//", "/*", "#")):
+def _json_cause(rest: str) -> str:
+    if rest.startswith(("//", "/*", "#")):
         return " JSON has no comments."
-    if rest_of_line.startswith(("}", "]")):
+    if rest.startswith(("}", "]")):
         return " Is there a comma after the last item?"
-    return " It has a no-break space: type a plain one." if "\xa0" in rest_of_line[:1] else ""
+    return " It has a no-break space: type a plain one." if "\xa0" in rest[:1] else ""
 
 
 def _invisible_cause(text: str, line: int) -> str:

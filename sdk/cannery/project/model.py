@@ -71,10 +71,13 @@ class Project:
         """The canisters named, or all of them if none is: once each, after those they need."""
         chosen: dict[str, Canister] = {}
 
-        def add(canister: Canister) -> None:
+        def add(canister: Canister, *waiting: str) -> None:
+            if canister.name in waiting:
+                circle = ", ".join(waiting[waiting.index(canister.name) :])
+                raise canister.place.error(f"These depend on each other in a circle: {circle}.")
             for name in canister.needs:
                 if name not in chosen and name not in self.remote:
-                    add(self.canisters[name])
+                    add(self.canisters[name], *waiting, canister.name)
             chosen[canister.name] = canister
 
         for canister in map(self.canister, names) if names else self._in_scope():

@@ -127,7 +127,10 @@ def with_final_ids(
 
 def _encode_field(field: InitArgs, module: modules.Module) -> bytes:
     try:
-        return _encode(field.read(), module)
+        given = field.read()
+        # `dfx` lets a lone value go without its parentheses.
+        is_bare = isinstance(given, str) and not given.startswith(("(", "/"))
+        return _encode(f"({given!s}\n)" if is_bare else given, module)
     except CandidError as error:
         raise field.error(str(error)) from None
 
