@@ -87,7 +87,7 @@ def test_networks_are_environments(load, tmp_path):
         (CUSTOM | {"specified_id": "x"}, ":7: canisters.a.specified_id: "),
         (CUSTOM | {"init_arg": "()", "init_arg_file": "a"}, "only one of"),
         (CUSTOM | {"initialization_values": {"freezing_threshold": "1 age"}}, "15days"),
-        (CUSTOM | {"wasm": "a\0"},  ":5: A value holds a NUL"),
+        (CUSTOM | {"wasm": "a\0"}, ":5: A value holds a NUL"),
         ({"type": "assets", "source": ["\U0001f600"]}, ":4: canisters.a.type: .*'assets'.*`dfx`"),
         ({"type": "pull", "id": LEDGER}, "'pull'.*dfx deps pull"),
         ({"type": "azle"}, "'azle'.*custom canister"),

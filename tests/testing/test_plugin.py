@@ -4,6 +4,7 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+from support.tally import tally
 from testing.canisters import COUNTER
 
 ISOLATION = """
@@ -306,3 +307,28 @@ def test_the_command_tells_misuse_from_a_failed_build(project, cli, tmp_path):
     done = cli("test", status=1)
     assert "Cannot build counter" in done.stderr
     assert done.stdout == ""
+
+
+def test_a_dfx_project_has_the_ids_that_its_builds_were_told(write, run_pytest):
+    write("kv.wasm", tally(candid=None))
+    write("kv.did", "service : { total : () -> (nat64) query }")
+    fields = {"type": "custom", "wasm": "kv.wasm", "candid": "kv.did", "post_install": "false"}
+    write(
+        "dfx.json",
+        json.dumps({"canisters": {"kv": fields | {"build": "printf $CANISTER_ID > id"}}}),
+    )
+    write(
+        "test_a.py",
+        """
+        from pathlib import Path
+
+        def test_it(net, canisters):
+            assert str(canisters.kv.id) == Path("id").read_text()
+            assert canisters.kv.total() == net.deploy("kv").total() == 0
+    """,
+    )
+
+    output = run_pytest()
+
+    assert "1 passed" in output
+    assert "hooks of kv are not run" in output

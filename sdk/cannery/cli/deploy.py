@@ -50,7 +50,7 @@ def deploy(
         bool, typer.Option("--allow-breaking", help="Upgrade even if that breaks clients.")
     ] = False,
     no_sync: Annotated[
-        bool, typer.Option("--no-sync", help="Leave out sync steps and post_install.")
+        bool, typer.Option("--no-sync", help="Leave out sync steps and install hooks.")
     ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Build, print the plan, and change nothing.")

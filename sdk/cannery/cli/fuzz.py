@@ -65,10 +65,11 @@ def _deploy(name: str, seed: int, scratch: Path) -> "Canister":
     """A canister of the project comes with all the others, which it may call."""
     from functools import cache
 
+    from cannery.network.modules import is_name
     from cannery.project.manifest import load_project
     from cannery.testing.builds import Builds
     from cannery.testing.project import deploy_project
-    from cannery.testing.sandbox import Sandbox, is_name
+    from cannery.testing.sandbox import Sandbox
 
     builds = cache(lambda: Builds(load_project(), scratch))
     net = Sandbox(builds, seed=seed)

@@ -39,7 +39,7 @@ class Module:
 
 
 def load(source: ModuleSource, did: candid.CandidSource | None = None) -> Module:
-    built = _build(source) if isinstance(source, str) and _is_name(source) else None
+    built = _build(source) if isinstance(source, str) and is_name(source) else None
     wasm = _read(built or source)
     if problem := _native.check_module(wasm, code_cache_dir()):
         raise Reject(RejectCode.CANISTER_ERROR, "IC0505", problem)
@@ -71,8 +71,8 @@ def _read(source: ModuleSource) -> bytes:
     return wasm
 
 
-def _is_name(source: str) -> bool:
-    """That of a dependency's canister is its project's path, a colon and its own name."""
+def is_name(source: str) -> bool:
+    """Whether it names a canister, and not a file. A dependency's is `path:name`."""
     own = source.rpartition(":")[2]
     return Path(own).name == own and Path(own).suffix not in _SUFFIXES
 

@@ -87,8 +87,8 @@ class Connection(Client):
         name = str(principal_of(canister))
         return [Principal(it) for subnet in subnets for it in subnet["stopping"].get(name, ())]
 
-    def _subnet_id_of(self, canister: Principal) -> Principal | None:
-        return None if (place := self._host_of(canister)) is None else self.subnets[place].id
+    def _subnet_id_of(self, canister: Principal) -> Principal:
+        return Principal.from_bytes(self._agent.subnet_of(bytes(canister)))
 
     def _describe_subnets(self) -> list[dict[str, Any]]:
         body = self._agent.get("/_/status")

@@ -9,71 +9,71 @@ from typing import Any
 
 from cannery.errors import CanneryError
 from cannery.network.reject import Reject
-from cannery.project.workspace import Workspace
+from cannery.project.stage import Stage
 from cannery_emulator.values import Principal
 
 _NOT_FOUND = "IC0301"
 _FIRST_POLL_SECONDS, _LAST_POLL_SECONDS = 0.005, 0.25
 
 
-def status_of(workspace: Workspace, canister: Principal) -> dict[str, Any] | None:
+def status_of(stage: Stage, canister: Principal) -> dict[str, Any] | None:
     """The management canister's report, or `None` if there is no such canister."""
     try:
-        return dict(workspace.net.management.canister_status({"canister_id": canister}))
+        return dict(stage.net.management.canister_status({"canister_id": canister}))
     except Reject as reject:
         if reject.error_code == _NOT_FOUND:
             return None
         raise
 
 
-def start(workspace: Workspace, canister: Principal) -> None:
-    workspace.net.management.start_canister({"canister_id": canister})
-    workspace.ids.amend(canister, paused=False)
+def start(stage: Stage, canister: Principal) -> None:
+    stage.net.management.start_canister({"canister_id": canister})
+    stage.ids.amend(canister, paused=False)
 
 
-def stop(workspace: Workspace, canister: Principal) -> None:
+def stop(stage: Stage, canister: Principal) -> None:
     """A canister stops only once its calls are answered, so this names whom it waits for."""
-    net = workspace.net
+    net = stage.net
     stopping = net.management.stop_canister.submit({"canister_id": canister})
     told: list[Principal] = []
     pause = _FIRST_POLL_SECONDS
     while not stopping.done:
-        if net._facts and (callees := net.awaited_by(canister)) and callees != told:
-            names = ", ".join(map(workspace.label, told := callees))
-            workspace.note(f"{workspace.label(canister)} is waiting for an answer from {names}.")
+        if (callees := stage.awaited_by(canister)) and callees != told:
+            names = ", ".join(map(stage.label, told := callees))
+            stage.note(f"{stage.label(canister)} is waiting for an answer from {names}.")
         time.sleep(pause)
         pause = min(2 * pause, _LAST_POLL_SECONDS)
     stopping.result()
 
 
 @contextmanager
-def paused(workspace: Workspace, canister: Principal) -> Iterator[None]:
+def paused(stage: Stage, canister: Principal) -> Iterator[None]:
     """The canister is stopped during the block. If it was running, it is started whatever happens.
 
     Should this process be killed, its mark in the ids file leaves that to the next deploy.
     """
-    status = workspace.net.management.canister_status({"canister_id": canister})["status"]
-    is_marked = any(it.id == canister and it.paused for it in workspace.ids.read().values())
+    status = stage.net.management.canister_status({"canister_id": canister})["status"]
+    is_marked = any(it.id == canister and it.paused for it in stage.ids.read().values())
     if "running" not in status and not is_marked:
-        stop(workspace, canister)
+        stop(stage, canister)
         yield
         return
     with _unwinding_on(signal.SIGTERM, signal.SIGHUP):
         try:
-            workspace.ids.amend(canister, paused=True)
-            stop(workspace, canister)
+            stage.ids.amend(canister, paused=True)
+            stop(stage, canister)
             yield
         finally:
-            _start_again(workspace, canister)
+            _start_again(stage, canister)
 
 
-def _start_again(workspace: Workspace, canister: Principal) -> None:
+def _start_again(stage: Stage, canister: Principal) -> None:
     try:
-        start(workspace, canister)
+        start(stage, canister)
     except CanneryError as error:
         raise CanneryError(
             f"{error}\nThe canister {canister} may still be stopped. The next deploy starts it, "
-            f"and so does `cannery canister start {canister}{workspace.site.flag}`."
+            f"and so does `cannery canister start {canister}{stage.site.flag}`."
         ) from error
 
 

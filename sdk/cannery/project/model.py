@@ -37,6 +37,12 @@ class Canister:
         """Where its build runs, and where its relative paths start."""
         return self.place.folder
 
+    @property
+    def has_scripts(self) -> bool:
+        """Whether a deploy runs any, beside those of its build."""
+        hooks = self.dfx and (self.dfx.fields.pre_install or self.dfx.fields.post_install)
+        return bool(hooks or (self.sync and self.sync.steps))
+
 
 @dataclass(frozen=True)
 class Project:

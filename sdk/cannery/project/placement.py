@@ -5,11 +5,12 @@ from collections.abc import Collection, Mapping
 from cannery.errors import UsageError
 from cannery.network import install
 from cannery.network.client import DEFAULT_CYCLES
+from cannery.network.remote import Connection
 from cannery.project.config import Placement
 from cannery.project.model import Project
 from cannery.project.site import Site
+from cannery.project.stage import Stage
 from cannery.project.subnets import find_subnet, labels
-from cannery.project.workspace import Workspace
 from cannery_emulator.values import Principal
 
 _CONNECTED_CYCLES = 2 * 10**12  # as under `icp`
@@ -20,66 +21,67 @@ def default_cycles(site: Site) -> int:
 
 
 def check(
-    workspace: Workspace, project: Project, new: Collection[str], existing: Mapping[str, Principal]
+    stage: Stage, project: Project, new: Collection[str], existing: Mapping[str, Principal]
 ) -> None:
     for name, wanted in project.placements.items():
         if name in existing:
-            _note_stray(workspace, name, existing[name], wanted)
+            _note_stray(stage, name, existing[name], wanted)
         elif name in new:
-            _check_free(workspace, wanted)
+            _check_free(stage, wanted)
 
 
-def beside_the_others(workspace: Workspace) -> Principal | None:
+def beside_the_others(stage: Stage) -> Principal | None:
     """The subnet of a connected environment's canisters: calls within one are far quicker."""
-    first = next(iter(workspace.ids.read().values()), None)
-    return workspace.net._subnet_id_of(first.id) if first else None
+    assert isinstance(stage.net, Connection)
+    first = next(iter(stage.ids.read().values()), None)
+    return stage.net._subnet_id_of(first.id) if first else None
 
 
-def _check_free(workspace: Workspace, placement: Placement) -> None:
+def _check_free(stage: Stage, placement: Placement) -> None:
     """Raises if a new canister cannot go there."""
-    if placement.subnet is not None and _place(workspace, placement) is None:
+    if placement.subnet is not None and _place(stage, placement) is None:
         raise placement.place.at("subnet").error(
             f"The network was made without a subnet {placement.subnet}. `cannery reset` makes a "
             "new one."
         )
-    if placement.id is not None and workspace.net._exists(placement.id):
+    if placement.id is not None and stage.net._exists(placement.id):
         raise placement.place.at("id").error(
-            f"The canister {workspace.label(placement.id)} has that id. `cannery canister delete "
+            f"The canister {stage.label(placement.id)} has that id. `cannery canister delete "
             f"{placement.id}` frees it."
         )
 
 
-def create(workspace: Workspace, placement: Placement | None, cycles: int) -> Principal:
-    net = workspace.net
+def create(stage: Stage, placement: Placement | None, cycles: int) -> Principal:
+    net = stage.net
     if placement is None:
         return install.create(net, cycles)
     wanted = placement.id
     if not wanted and placement.fallback and not net._exists(placement.fallback):
         wanted = placement.fallback
-    return install.create(net, cycles, None, _place(workspace, placement), wanted)
+    return install.create(net, cycles, None, _place(stage, placement), wanted)
 
 
-def _note_stray(workspace: Workspace, name: str, canister: Principal, placement: Placement) -> None:
-    file, net = placement.place.file.name, workspace.net
+def _note_stray(stage: Stage, name: str, canister: Principal, placement: Placement) -> None:
+    file, net = placement.place.file.name, stage.net
     if placement.id not in (None, canister):
-        workspace.note(
+        stage.note(
             f"{name} has the id {canister}, and {file} says {placement.id}. An id cannot change: "
             f"`cannery canister delete {name}` wipes the canister, and a deploy makes it anew."
         )
-    wanted, actual = _place(workspace, placement), net._host_of(canister)
+    wanted, actual = _place(stage, placement), net._host_of(canister)
     if wanted is not None and actual is not None and wanted != actual:
         host = labels(it.name for it in net.subnets)[actual]
-        workspace.note(
+        stage.note(
             f"{name} is on subnet {host}, and {file} says {placement.subnet}. "
             f"`cannery canister migrate {name} {placement.subnet}` moves it."
         )
 
 
-def _place(workspace: Workspace, placement: Placement) -> int | None:
+def _place(stage: Stage, placement: Placement) -> int | None:
     """`None` if it names no subnet, or one that the network lacks."""
     if placement.subnet is None:
         return None
     try:
-        return find_subnet(placement.subnet, [it.name for it in workspace.net.subnets])
+        return find_subnet(placement.subnet, [it.name for it in stage.net.subnets])
     except UsageError:
         return None

@@ -16,7 +16,7 @@ from cannery.project.ids import ConnectedIds, Record
 from cannery.project.ledger import Ledger
 from cannery.project.model import Project
 from cannery.project.release import Release
-from cannery.project.workspace import Workspace
+from cannery.project.stage import Stage
 from cannery_emulator.values import Principal
 
 Mode = Literal["auto", "install", "upgrade", "reinstall"]
@@ -63,12 +63,12 @@ class Plan:
 
 
 def make_plan(
-    workspace: Workspace, project: Project, releases: list[Release], mode: Mode, cycles: int
+    stage: Stage, project: Project, releases: list[Release], mode: Mode, cycles: int
 ) -> Plan:
     named = (it for each in releases for it in configure.named_principals(each.canister.settings))
     needed = [it.name for it in releases] + [it for it in named if it in project.canisters]
-    records = workspace.ids.read()
-    statuses = {name: _status(workspace, name, records.get(name)) for name in needed}
+    records = stage.ids.read()
+    statuses = {name: _status(stage, name, records.get(name)) for name in needed}
     create = [name for name, status in statuses.items() if status is None]
     ids = {name: it.id for name, it in records.items()} | {it: Principal.named(it) for it in create}
 
@@ -77,16 +77,16 @@ def make_plan(
         status, record = statuses[release.name], records.get(release.name)
         canister = record.id if record and status else None
         action = decide(release, record, (status or {}).get("module_hash"), mode)
-        wanted = configure.Configurer(project, ids, workspace.identity.principal)
+        wanted = configure.Configurer(project, ids, stage.deployer)
         changes = wanted.changes(release.canister, status)
         breaks = (
-            _breaks(workspace, canister, release)
+            _breaks(stage, canister, release)
             if canister and action in ("upgraded", "reinstalled")
             else {}
         )
         steps.append(Step(release, canister, action, status, changes, breaks))
     restart = {name: it.id for name, it in records.items() if it.paused and name not in create}
-    bill = _bill(workspace, steps, create, cycles) if workspace.site.is_connected else None
+    bill = _bill(stage, steps, create, cycles) if stage.site.is_connected else None
     return Plan(steps, create, restart, bill)
 
 
@@ -123,33 +123,33 @@ def deploying(name: str) -> Iterator[None]:
         raise CanneryError(f"Cannot deploy {name}. {reject}") from None
 
 
-def _status(workspace: Workspace, name: str, record: Record | None) -> dict[str, Any] | None:
+def _status(stage: Stage, name: str, record: Record | None) -> dict[str, Any] | None:
     with deploying(name):
-        status = lifecycle.status_of(workspace, record.id) if record else None
+        status = lifecycle.status_of(stage, record.id) if record else None
     # There, a missing canister more likely means the wrong network than the wish for a new one.
-    if record and not status and isinstance(workspace.ids, ConnectedIds):
+    if record and not status and isinstance(stage.ids, ConnectedIds):
         raise CanneryError(
-            f"{shown(workspace.ids.file.path)} says that {name} is {record.id}, and "
-            f"{workspace.site.url} has no such canister. After `cannery canister unlink "
-            f"{name}{workspace.site.flag}`, a deploy creates a new one."
+            f"{shown(stage.ids.file.path)} says that {name} is {record.id}, and "
+            f"{stage.site.url} has no such canister. After `cannery canister unlink "
+            f"{name}{stage.site.flag}`, a deploy creates a new one."
         )
     return status
 
 
-def _breaks(workspace: Workspace, canister: Principal, release: Release) -> dict[str, str] | None:
+def _breaks(stage: Stage, canister: Principal, release: Release) -> dict[str, str] | None:
     with suppress(CandidError):  # an unreadable interface must not bar the upgrade that mends it
-        old, new = workspace.net._installed_interface(canister), release.module.interface
+        old, new = stage.net._installed_interface(canister), release.module.interface
         if old and new:
             return new.breaks(old)
     return None
 
 
-def _bill(workspace: Workspace, steps: list[Step], create: list[str], cycles: int) -> Bill:
-    ids, payer = workspace.ids, workspace.identity.principal
+def _bill(stage: Stage, steps: list[Step], create: list[str], cycles: int) -> Bill:
+    ids, payer = stage.ids, stage.deployer
     assert isinstance(ids, ConnectedIds)
     begun: Mapping[str, int] = {name: it.amount for name in create if (it := ids.payment(name))}
     deposits = {name: begun.get(name, cycles) for name in create}
-    ledger = Ledger(workspace.net, payer)
+    ledger = Ledger(stage.net, payer)
     balance, fee = (ledger.balance(), ledger.fee()) if create else (None, 0)
     installs = {it.release.name: _estimate(it) for it in steps if it.action != "unchanged"}
     due = sum(deposits.values()) + fee * len(create)

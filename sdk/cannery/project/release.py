@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
+from pathlib import Path
 
 from cannery import candid
 from cannery.build import build_canister
@@ -91,8 +92,18 @@ def prepare(
     ids: Mapping[str, Principal] | None = None,
 ) -> Release:
     """`argument` is Candid text that takes the place of the manifest's."""
+    return from_module(project, canister, build_canister(project, canister, ids), argument, ids)
+
+
+def from_module(
+    project: Project,
+    canister: Canister,
+    path: Path,
+    argument: str | None = None,
+    ids: Mapping[str, Principal] | None = None,
+) -> Release:
+    """As `prepare`, for a canister that is built already."""
     ids = (ids or expected_ids(project)) if canister.dfx else None
-    path = build_canister(project, canister, ids)
     try:
         module = modules.load(path)
     except Reject as reject:

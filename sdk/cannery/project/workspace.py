@@ -12,6 +12,7 @@ from cannery.network.remote import Connection
 from cannery.project.ids import ConnectedIds, Ids, Record
 from cannery.project.root import LOCAL, artifact, find_root, state_dir
 from cannery.project.site import Site, find_site
+from cannery.project.stage import Stage
 from cannery_emulator import control
 from cannery_emulator.values import Principal
 
@@ -20,8 +21,8 @@ if TYPE_CHECKING:
     from cannery.project.wishes import Wishes
 
 
-class Workspace:
-    """The project that the working folder is in. `note` is told what the user should know."""
+class Workspace(Stage):
+    """The project that the working folder is in."""
 
     def __init__(
         self,
@@ -29,9 +30,8 @@ class Workspace:
         note: Callable[[str], None] = lambda _: None,
         environment: str = LOCAL,
     ) -> None:
-        self.root = find_root()
+        super().__init__(find_root(), note)
         self.network_dir = state_dir(self.root) / "network"
-        self.note = note
         self.environment = environment
         self._identity = identity
         self._is_compared = False
@@ -39,6 +39,10 @@ class Workspace:
     @cached_property
     def identity(self) -> Identity:
         return Identity.load(self._identity)
+
+    @property
+    def deployer(self) -> Principal:
+        return self.identity.principal
 
     @cached_property
     def site(self) -> Site:
@@ -87,6 +91,18 @@ class Workspace:
             for difference in self.wishes.needs_reset(status):
                 self.note(difference)
 
+    def differences(self) -> list[str]:
+        if self.site.is_connected:
+            return []
+        _ = self.net
+        self.compare(status := control.status(self.network_dir))
+        difference = self.wishes.needs_restart(status)
+        return (
+            [f"{difference} After `cannery stop` it starts as cannery.toml says."]
+            if difference
+            else []
+        )
+
     @cached_property
     def ids(self) -> Ids:
         if self.site.is_connected:
@@ -120,10 +136,8 @@ class Workspace:
         advice = suggest(canister, {*declared, *self.remembered()})
         raise UsageError(f"{canister!r} is neither a canister's name nor an id. {advice}")
 
-    def label(self, canister: Principal) -> str:
-        """A canister as a message gives it."""
-        name = self.ids.name_of(canister)
-        return f"{name} ({canister})" if name else str(canister)
+    def awaited_by(self, canister: Principal) -> list[Principal]:
+        return self.net.awaited_by(canister) if self.net._facts else []
 
     def artifact(self, name: str) -> Path:
         return artifact(self.root, self.environment, name)

@@ -9,7 +9,6 @@ from cannery.build import build_canister
 from cannery.build.files import write_atomically
 from cannery.project import release
 from cannery.project.manifest import Project
-from cannery.project.steps import Build, PrebuiltStep
 
 FOLDER_VARIABLE = "CANNERY_TEST_BUILDS"
 """Tells pytest where `cannery test` has put the modules that it built."""
@@ -25,20 +24,19 @@ class Builds:
 
     def module(self, name: str) -> Path:
         canister = self.project.canister(name)
-        path = self._folder / f"{name}.wasm"
+        path = self._folder / self.project.artifact(name).name
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
                 write_atomically(path, build_canister(self.project, canister).read_bytes())
         return path
 
-    def releases(self) -> list[release.Release]:
-        canisters = self.project.canisters.values()
-        for canister in canisters:
-            release.check(self.project, canister)
-        return [self._release(it.name) for it in canisters]
+    def loose_candid(self, name: str) -> Path | None:
+        """That of a custom canister of `dfx.json`, which its module need not carry."""
+        dfx = self.project.canister(name).dfx
+        return self.project.interface_file(name) if dfx and dfx.fields.type == "custom" else None
 
-    def _release(self, name: str) -> release.Release:
-        step = PrebuiltStep.model_construct(type="pre-built", path=self.module(name))
-        built = {"recipe": None, "build": Build(steps=[step])}
-        canister = self.project.canister(name).model_copy(update=built)
-        return release.prepare(self.project, canister, None)
+    def releases(self) -> list[release.Release]:
+        canisters = self.project.select(self.project.canisters)
+        for canister in canisters:
+            release.check(self.project, canister, sync=False)
+        return [release.from_module(self.project, it, self.module(it.name)) for it in canisters]

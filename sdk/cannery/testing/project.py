@@ -4,15 +4,11 @@ import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import SimpleNamespace
-from typing import cast
 
 from cannery.errors import UsageError, suggest
 from cannery.network.handle import Canister
-from cannery.project.deploy import deploy
-from cannery.project.ids import Ids
-from cannery.project.root import state_dir
-from cannery.project.workspace import Workspace
+from cannery.project.deploy import Options, deploy
+from cannery.project.stage import InProcess
 from cannery.testing.builds import Builds
 from cannery.testing.sandbox import DEPLOYER, Sandbox
 
@@ -50,22 +46,12 @@ class Canisters:
 
 def deploy_project(net: Sandbox, builds: Builds) -> Canisters:
     releases, handles = builds.releases(), {}
+    if scripted := ", ".join(it.name for it in releases if it.canister.has_scripts):
+        reason = "a script cannot reach a network in this process"
+        warnings.warn(f"The sync steps or hooks of {scripted} are not run: {reason}.", stacklevel=1)
     with TemporaryDirectory(prefix="cannery-test-") as scratch, net.caller(DEPLOYER):
-        outcomes = deploy(_workspace(net, Path(scratch)), builds.project, releases, "auto")
+        stage = InProcess(net, DEPLOYER, Path(scratch), warnings.warn)
+        outcomes = deploy(stage, builds.project, releases, "auto", Options(sync=False))
         for outcome, release in zip(outcomes, releases, strict=True):
             handles[release.name] = net._adopt_release(outcome.id, release)
     return Canisters(handles)
-
-
-def _workspace(net: Sandbox, root: Path) -> Workspace:
-    """What `deploy` needs of one. Its ids go under `root`, to leave the project's own alone."""
-    state_dir(root).mkdir()
-    stand_in = SimpleNamespace(
-        root=root,
-        net=net,
-        ids=Ids(root, "test"),
-        identity=SimpleNamespace(principal=DEPLOYER),
-        remembered=dict,
-        note=warnings.warn,
-    )
-    return cast("Workspace", stand_in)

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from cannery.candid import CandidSource
 from cannery.errors import UsageError
-from cannery.network import install, modules
+from cannery.network import install
 from cannery.network.call import Exchange
 from cannery.network.client import MANAGEMENT, Target, _prepare, principal_of
 from cannery.network.handle import Canister
 from cannery.network.local import Network
-from cannery.network.modules import Module, ModuleSource
+from cannery.network.modules import Module, ModuleSource, is_name
 from cannery_emulator import _native
 from cannery_emulator.values import Principal
 
@@ -28,7 +28,7 @@ USERS = {name: Principal.named(name) for name in ("alice", "bob", "carol")}
 
 _CALLS_KEPT = 10
 # One deploy makes enough of these to push every other call out.
-_CHORES = "upload_chunk", "clear_chunk_store"
+_CHORES = "upload_chunk", "stored_chunks", "clear_chunk_store"
 
 
 class Sent(NamedTuple):
@@ -51,11 +51,6 @@ class Snapshot(NamedTuple):
     installed: dict[Principal, Installed]
 
 
-def is_name(module: str) -> bool:
-    """Whether it names a canister of the project, and not a file."""
-    return Path(module).name == module and Path(module).suffix not in modules._SUFFIXES
-
-
 class Sandbox(Network):
     """It adds no public name to `Network`. A module's name is looked up in `builds`."""
 
@@ -71,6 +66,8 @@ class Sandbox(Network):
 
     def deploy(self, module: ModuleSource, *init_args: Any, **options: Any) -> Canister:
         source = self._source(module)
+        if source is not module and options.get("candid") is None:
+            options["candid"] = self._builds().loose_candid(str(module))
         canister = super().deploy(source, *init_args, **options)
         name = Path(module).name.partition(".")[0] if isinstance(module, str | PathLike) else None
         self._note(canister.id, name, source, init_args, options.get("candid"), options.get("arg"))

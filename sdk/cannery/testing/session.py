@@ -106,10 +106,10 @@ class Session:
 
     def _needs(self) -> object:
         """Tests share a network for as long as this is the same."""
-        from cannery.project.root import MANIFEST
+        from cannery.project.root import manifest_of
 
         folders = self.folder, *self.folder.parents
-        return next((it for it in folders if (it / MANIFEST).is_file()), None), self.options
+        return next((it for it in folders if manifest_of(it).is_file()), None), self.options
 
 
 @contextmanager
