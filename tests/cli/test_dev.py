@@ -95,6 +95,19 @@ def test_a_build_that_writes_among_the_sources_is_named_and_slowed(tmp_path, mon
     assert "restless.txt keeps changing" in notes[0]
 
 
+def test_a_folder_that_is_moved_in_or_out_is_a_change(tmp_path, write):
+    write("outside/lib/deep/code.py", "")
+    write("outside/lib/__pycache__/code.pyc", "")
+    root = write("project/icp.yaml", "").parent
+    saves = iter(Saves(root, print))
+    next(saves)
+
+    (tmp_path / "outside" / "lib").rename(root / "lib")
+    assert next(saves) == [root / "lib" / "deep" / "code.py"]
+    (root / "lib").rename(tmp_path / "lib")
+    assert next(saves) == [root / "lib"]
+
+
 def test_what_no_save_would_mend_ends_it(project):
     assert "tally" in project.refuses("dev", "taly")
     assert "nobody" in project.refuses("dev", "--identity", "nobody")

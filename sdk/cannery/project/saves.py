@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from hashlib import file_digest
 from pathlib import Path
 from time import monotonic
 
 from pathspec import GitIgnoreSpec
-from watchfiles import watch
+from watchfiles import Change, watch
 
 from cannery.project.files import shown
 
@@ -52,7 +53,7 @@ class Saves:
         has_built, due = True, 0.0
         waiting: set[Path] = set()
         for batch in batches:
-            changed = self._changed({Path(path) for _, path in batch})
+            changed = self._changed(batch)
             if has_built:
                 due = monotonic() + self._delay_for(changed)
             elif changed:
@@ -64,21 +65,27 @@ class Saves:
                 yield sorted(waiting)
                 waiting.clear()
 
-    def _changed(self, paths: set[Path]) -> list[Path]:
+    def _changed(self, batch: set[tuple[Change, str]]) -> list[Path]:
         rules: dict[Path, GitIgnoreSpec] = {}
         changed = []
-        for path in sorted(paths):
-            if not path.is_dir() and not self._is_ignored(path, rules):
-                digest = _digest(path)
-                if self._digests.get(path, b"unseen") != digest:
+        pending = [(Path(name), change is Change.added) for change, name in batch]
+        while pending:
+            path, is_new = pending.pop()
+            if path == self._root or self._is_ignored(path, rules):
+                continue
+            if not path.is_dir():
+                if self._digests.get(path, b"unseen") != (digest := _digest(path)):
                     changed.append(path)
                 self._digests[path] = digest
+            elif is_new and not path.is_symlink():  # What a folder arrives with is not reported.
+                with suppress(OSError):
+                    pending += ((it, True) for it in path.iterdir())
         return changed
 
     def _is_ignored(self, path: Path, rules: dict[Path, GitIgnoreSpec]) -> bool:
         relative = path.relative_to(self._root)
         # A folder that was deleted cannot be told from a file, so both are tried.
-        ending = "" if path.exists() else "/"
+        ending = "" if path.is_file() else "/"
         if _NEVER.match_file(f"{relative}{ending}"):
             return True
         for parent in relative.parents:  # The nearest .gitignore that has a say decides.
