@@ -32,14 +32,14 @@ service : {
   list : (vec text) -> (vec text);
   owners : (vec Account) -> (vec Account);
   bytes : (vec Byte) -> (blob);
-  method : (Shop) -> (Shop);
+  Method : (Shop) -> (Shop);
   Principal : (None) -> (None);
   pair : (float32, func () -> ()) -> (float32, func () -> ());
   numbered : (record { 3 : nat; a : nat }) -> (record { 3 : nat; a : nat });
   nothing : (reserved, record {}) -> ();
   never : (empty) -> (variant {});
   id : (nat) -> (nat);
-  "import" : (text) -> (text);
+  "import" : (opt text) -> (opt text);
   "\"\"\"); raise SystemExit(9) #\n\\" : (record { "\"}); raise SystemExit(9) #\n" : nat }) -> ();
   "\u{fb01}\u{202e}\u{1f600}" : (variant { "\"]\n"; "" }) -> ();
 }
@@ -90,14 +90,14 @@ assert shop.maybe(shop.maybe(Some(account))) == Some(account) and shop.maybe() i
 
 assert assert_type(shop.list(("a", "b")), list[str]) == ["a", "b"]
 assert assert_type(shop.bytes(b"x"), bytes) == b"x"
-odd = shop.method({"Shop": "s", "str": "t", "from": 1, "a b": True, "__x": 2})
+odd = shop.Method({"Shop": "s", "str": "t", "from": 1, "a b": True, "__x": 2})
 assert assert_type(odd["from"], int) == 1 and assert_type(odd["str"], str) == "t"
 assert shop.Principal(shop.Principal("class")) == {"class": None}
 pair = assert_type(shop.pair(0.5, (me, "m")), tuple[float, tuple[Principal, str]])
 assert pair == (0.5, (me, "m"))
 assert shop.numbered({3: 1, "a": 2})[3] == 1
 shop.nothing(object(), {})
-assert assert_type(shop["id"](1), int) == 1 and assert_type(shop["import"]("a"), str) == "a"
+assert assert_type(shop["id"](1), int) == 1 and assert_type(shop["import"](), str | None) is None
 
 assert net.balance(shop) > 0 and Shop(net.fork().canister(shop, caller=me)).list([]) == []
 print("ran")
@@ -113,7 +113,7 @@ WRONG = {
     "shop.account({})": "typeddict-item",
     "shop.account({'owner': 1})": "typeddict-item",
     "shop.account({'owner': me, 'sub': b''})": "typeddict-unknown-key",
-    "shop.account.call({'owner': me}).result()['onwer']": "misc",
+    "shop.account.call({'owner': me}).result()['onwer']": "typeddict-item",
     "shop.tree({'node': {'left': {'leaf': 1}, 'right': {'leaf': 'x'}}})": "typeddict-item",
     "shop.chain((1, (2, 3)))": "arg-type",
     "shop.list('abc')": "arg-type",

@@ -1,7 +1,7 @@
 """What the modules that `cannery bindings` writes import. All of it is for type checkers."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, cast
+from collections.abc import Iterator
+from typing import Any, Generic, ParamSpec, Protocol, Self, TypeVar, cast
 
 from cannery.errors import UsageError
 from cannery.network.call import Call
@@ -9,7 +9,7 @@ from cannery.network.client import Target as PrincipalArg
 from cannery.network.handle import Canister
 from cannery_emulator.values import Principal, describe
 
-__all__ = ["Binding", "Method", "PrincipalArg", "TypedCall", "Vec", "method"]
+__all__ = ["Binding", "Method", "PrincipalArg", "TypedCall", "Vec"]
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -51,7 +51,3 @@ class Vec(Protocol[T_co]):
     def __getitem__(self, index: int, /) -> T_co: ...
     def __contains__(self, item: object, /) -> bool: ...
     def count(self, item: Any, /) -> int: ...
-
-
-def method(stub: Callable[Concatenate[Any, P], R]) -> Method[P, R]:
-    return cast(Method[P, R], stub)

@@ -43,6 +43,7 @@ class _Writer:
         self._names = Names(filter(_is_attribute, self._signatures))
         self._arguments = Hints(self._names, named, of_arguments=True)
         self._results = Hints(self._names, named, of_arguments=False)
+        self._classes: list[str] = []
         self.name = self._names.new(camel(canister) or "Canister")
 
     def text(self) -> str:
@@ -51,28 +52,36 @@ class _Writer:
         members += self._items(others)
         body = indent("\n\n".join(members) or "pass", "    ")
         service = f"class {self.name}({self._names['Binding']}):\n{body}\n"
-        blocks = [*self._results.definitions(), *self._arguments.definitions(), service]
+        blocks = [*self._results.definitions(), *self._arguments.definitions(), *self._classes]
         imports = "\n".join(self._names.imports())
-        return "\n\n\n".join([f"{HEADER}{_PREAMBLE}\n{imports}", *blocks])
+        return "\n\n\n".join([f"{HEADER}{_PREAMBLE}\n{imports}", *blocks, service])
 
     def _attribute(self, method: str) -> str:
-        parameters = [f"arg{n}: {hint}" for n, hint in enumerate(self._parameters(method), 1)]
-        for index in range(self._required(method), len(parameters)):
-            parameters[index] += " = None"
-        return (
-            f"@{self._names['method']}\n"
-            f"def {method}({', '.join(['self', *parameters, '/'])}) -> {self._result(method)}:\n"
-            f"    {quoted(str(self._signatures[method]))}"
-        )
+        return f"{method}: {self._method(method)}\n{quoted(str(self._signatures[method]))}"
 
     def _items(self, methods: list[str]) -> Iterable[str]:
         """Those that a handle has only as `handle["name"]`."""
-        names = self._names
         for method in methods:
-            typed = f"[{', '.join(self._parameters(method))}], {self._result(method)}"
-            key = f"{names['Literal']}[{quoted(method)}]"
-            stub = f"def __getitem__(self, name: {key}, /) -> {names['Method']}[{typed}]: ..."
-            yield f"@{names['overload']}\n{stub}" if len(methods) > 1 else stub
+            key = f"{self._names['Literal']}[{quoted(method)}]"
+            stub = f"def __getitem__(self, name: {key}, /) -> {self._method(method)}: ..."
+            yield f"@{self._names['overload']}\n{stub}" if len(methods) > 1 else stub
+
+    def _method(self, method: str) -> str:
+        """`Method` cannot say that an argument is optional, so such a method gets a class."""
+        names, required = self._names, self._required(method)
+        hints, result = self._parameters(method), self._result(method)
+        if required == len(hints):
+            return f"{names['Method']}[[{', '.join(hints)}], {result}]"
+        name, call = names.new(f"{camel(method)}Method"), f"{names['TypedCall']}[{result}]"
+        parameters = (f"arg{n}: {it}{' = None' * (n > required)}" for n, it in enumerate(hints, 1))
+        takes = f"(self, {', '.join(parameters)}, /)"
+        self._classes.append(
+            f"class {name}({names['Protocol']}):\n"
+            f"    def __call__{takes} -> {result}: ...\n"
+            f"    def call{takes} -> {call}: ...\n"
+            f"    def submit{takes} -> {call}: ..."
+        )
+        return name
 
     def _parameters(self, method: str) -> list[str]:
         shapes = self._types[method]["args"]

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 # All that a written module may use, and where it comes from.
 _HOMES = {
     "builtins": "bool bytes dict float int list object str tuple",
-    "typing": "Any Literal Never NotRequired TypeAlias final overload",
+    "typing": "Any Literal Never NotRequired Protocol TypeAlias final overload",
     "typing_extensions": "ReadOnly TypedDict",
     "cannery": "Principal Some",
-    "cannery.bindings": "Binding Method PrincipalArg Vec method",
+    "cannery.bindings": "Binding Method PrincipalArg TypedCall Vec",
 }
 
 
