@@ -110,15 +110,33 @@ class Client(Subnets):
         """
         from cannery.network import install
 
+        loaded, arg = _prepare(module, init_args, candid, arg)
+        with self._new_canister(cycles, subnet, canister_id, settings) as canister:
+            install.install(self, canister, loaded, arg, "install")
+        self._remember(canister, loaded.interface)
+        if isinstance(module, str | PathLike):
+            self._names = {**self._names, canister: Path(module).name.partition(".")[0]}
+        return Canister(self, canister)
+
+    @contextmanager
+    def _new_canister(
+        self,
+        cycles: int,
+        subnet: SubnetRef | None,
+        canister_id: Principal | str | None,
+        settings: dict[str, Any] | None,
+    ) -> Iterator[Principal]:
+        """An empty canister for the block to fill. If that fails, the canister is deleted."""
+        from cannery.network import install
+
         place = None if subnet is None else self._place_of(subnet)
         wanted = None if canister_id is None else principal_of(canister_id)
-        loaded, arg = _prepare(module, init_args, candid, arg)
         settings = _check_settings(settings)
         # Other controllers are set last, since they may not include the one who is deploying.
         controllers = settings.pop("controllers", None)
         canister = install.create(self, cycles, settings, place, wanted)
         try:
-            install.install(self, canister, loaded, arg, "install")
+            yield canister
             if controllers is not None:
                 handover = {"canister_id": canister, "settings": {"controllers": controllers}}
                 self.management.update_settings(handover)
@@ -126,10 +144,6 @@ class Client(Subnets):
             with suppress(CanneryError):
                 install.discard(self, canister)
             raise
-        self._remember(canister, loaded.interface)
-        if isinstance(module, str | PathLike):
-            self._names = {**self._names, canister: Path(module).name.partition(".")[0]}
-        return Canister(self, canister)
 
     def upgrade(
         self,

@@ -20,7 +20,7 @@ _LAST_MAINNET_ID = Principal.from_bytes(bytes.fromhex("00000000ffffffff0101"))
 _CHUNK_BYTES = 1 << 20
 # A message takes 2 MiB, with room to spare here for its envelope.
 _MAX_DIRECT_BYTES = 2_000_000
-_RATE_LIMITED = "IC0209"
+_RATE_LIMITED = "IC0209", "IC0210"
 # An install may run up 300 billion instructions, and a round repays 2 billion.
 _MAX_ROUNDS_OF_DEBT = 151
 
@@ -92,7 +92,7 @@ def staged(
     request: dict[str, Any]
     if len(wasm) + len(arg) <= _MAX_DIRECT_BYTES:
         request = {"canister_id": canister, "wasm_module": wasm, "arg": arg}
-        yield lambda mode: _wait_out_debt(client, "install_code", request | {"mode": mode})
+        yield lambda mode: wait_out_debt(client, "install_code", request | {"mode": mode})
         return
 
     management, target, chunks = client.management, {"canister_id": canister}, _chunks(wasm)
@@ -111,7 +111,7 @@ def staged(
             "wasm_module_hash": sha256(wasm).digest(),
         }
         request["chunk_hashes_list"] = [{"hash": digest} for digest, _ in chunks]
-        yield lambda mode: _wait_out_debt(client, "install_chunked_code", request | {"mode": mode})
+        yield lambda mode: wait_out_debt(client, "install_chunked_code", request | {"mode": mode})
     except Reject:
         management.clear_chunk_store(target)
         raise
@@ -130,15 +130,15 @@ def _chunks(wasm: bytes) -> list[tuple[bytes, bytes]]:
     return [(sha256(it).digest(), it) for it in chunks]
 
 
-def _wait_out_debt(client: "Client", method: str, request: dict[str, Any]) -> Call:
-    """Mainnet refuses an install until the canister has repaid the last one's instructions."""
+def wait_out_debt(client: "Client", method: str, request: dict[str, Any]) -> Call:
+    """Mainnet refuses an install, or a write to a snapshot, until the last ones are repaid."""
     attempts_left = _MAX_ROUNDS_OF_DEBT
     while True:
         call, attempts_left = client.management[method].call(request), attempts_left - 1
         try:
             call.result()
         except Reject as reject:
-            if reject.error_code != _RATE_LIMITED or not attempts_left:
+            if reject.error_code not in _RATE_LIMITED or not attempts_left:
                 raise
             client._pass_a_round()
         else:

@@ -15,7 +15,7 @@ from cannery.candid import CandidSource, load
 from cannery.errors import UsageError
 from cannery.network.call import Exchange
 from cannery.network.checkpoint import Checkpoint, write_notes
-from cannery.network.client import Caller, Client, LogRecord, Target, principal_of
+from cannery.network.client import DEFAULT_CYCLES, Caller, Client, LogRecord, Target, principal_of
 from cannery.network.handle import Canister, Mode
 from cannery.network.paths import check_path
 from cannery.network.subnets import Subnet, SubnetRef
@@ -178,6 +178,21 @@ class Network(Client):
         if isinstance(canister, str) and canister in self._records:
             canister = self._records[canister]["id"]
         return super().canister(canister, caller=caller, cycles=cycles, candid=candid)
+
+    def deploy_snapshot(
+        self,
+        folder: str | PathLike[str],
+        *,
+        cycles: int = DEFAULT_CYCLES,
+        subnet: SubnetRef | None = None,
+        canister_id: Principal | str | None = None,
+        candid: CandidSource | None = None,
+        settings: dict[str, Any] | None = None,
+    ) -> Canister:
+        """As `deploy`, from what `icp canister snapshot download` wrote. No hook runs."""
+        from cannery.network.downloaded import fill
+
+        return fill(self, folder, candid, self._new_canister(cycles, subnet, canister_id, settings))
 
     def hold(
         self,
