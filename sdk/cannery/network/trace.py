@@ -81,7 +81,12 @@ class Trace:
         return f"{self.canister} {self.method!r}: {outcome}, {count}{waited}"
 
     def __str__(self) -> str:
-        return "\n".join(f"{'  ' * depth}{call!r}" for depth, call in self._with_depths())
+        lines = []
+        for depth, call in self._with_depths():
+            lines.append(f"{'  ' * depth}{call!r}")
+            if call.hint:
+                lines.append(f"{'  ' * depth}  {call.hint}")
+        return "\n".join(lines)
 
 
 def from_json(text: str | bytes) -> Trace | None:
