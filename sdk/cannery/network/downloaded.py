@@ -21,10 +21,10 @@ from cannery_emulator.values import Principal
 if TYPE_CHECKING:
     from cannery.network.local import Network
 
-_PARTS = "wasm_module", "wasm_memory", "stable_memory"
+PARTS = "wasm_module", "wasm_memory", "stable_memory"
 _NOT_UPLOADED = {"taken_at_timestamp", "wasm_chunk_store"}
-_PIECE_BYTES = 30 << 16  # whole pages, and within a message's 2 MiB
-_ZEROS = bytes(_PIECE_BYTES)
+PIECE_BYTES = 30 << 16  # whole pages, and within a message's 2 MiB
+_ZEROS = bytes(PIECE_BYTES)
 _RESUME = "Finish the download with `icp canister snapshot download --resume`."
 
 Count = Annotated[int, Field(ge=0, lt=2**63)]
@@ -57,7 +57,7 @@ class _Metadata(BaseModel):
     on_low_wasm_memory_hook_status: str | None = None
 
 
-class _Folder:
+class Download:
     """Whatever can be found wrong with it is, before the network is touched."""
 
     def __init__(self, path: Path) -> None:
@@ -69,7 +69,7 @@ class _Folder:
             management().method("upload_canister_snapshot_metadata").encode((request,))
         if (path / ".download_progress.json").exists():
             raise UsageError(f"The snapshot in {shown(path)} is not whole. {_RESUME}")
-        for part in _PARTS:
+        for part in PARTS:
             file, size = path / f"{part}.bin", getattr(self.metadata, f"{part}_size")
             if (found := file.stat().st_size if file.is_file() else 0) != size:
                 raise UsageError(f"{shown(file)} has {found:,} of {size:,} bytes. {_RESUME}")
@@ -77,11 +77,11 @@ class _Folder:
 
     def pieces(self) -> Iterator[tuple[object, bytes]]:
         """Where each goes, and its bytes. A snapshot starts as zeros, so those are left out."""
-        for part in _PARTS:
+        for part in PARTS:
             if size := getattr(self.metadata, f"{part}_size"):
                 with (self._path / f"{part}.bin").open("rb") as file:
-                    for offset in range(0, size, _PIECE_BYTES):
-                        if not _ZEROS.startswith(piece := file.read(_PIECE_BYTES)):
+                    for offset in range(0, size, PIECE_BYTES):
+                        if not _ZEROS.startswith(piece := file.read(PIECE_BYTES)):
                             yield {part: {"offset": offset}}, piece
         yield from (("wasm_chunk", chunk) for chunk in self._chunks)
 
@@ -114,7 +114,7 @@ def fill(
     new_canister: AbstractContextManager[Principal],
 ) -> Canister:
     check_path(path, "`folder`")
-    folder = _Folder(Path(path))
+    folder = Download(Path(path))
     interface = None if candid is None else load(candid)
 
     with new_canister as canister:

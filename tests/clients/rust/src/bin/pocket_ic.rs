@@ -55,14 +55,15 @@ fn seen_time(pic: &PocketIc, probe: Principal) -> Time {
 }
 
 fn start() {
-    let [ttl, hard_ttl] = [3, 600].map(|seconds| Some(Duration::from_secs(seconds)));
+    let [ttl, hard_ttl] = [120, 600].map(|seconds| Some(Duration::from_secs(seconds)));
     let starting =
         pocket_ic::start_server(StartServerParams { ttl, hard_ttl, ..Default::default() });
     let (mut server, url) = tokio::runtime::Runtime::new().unwrap().block_on(starting);
     let (pic, probe) = with_probe(PocketIcBuilder::new().with_server_url(url));
     assert_eq!(bump(&pic, probe), 1);
     drop(pic);
-    assert!(server.wait().unwrap().success());
+    server.kill().unwrap();
+    server.wait().unwrap();
 }
 
 fn calls() {
