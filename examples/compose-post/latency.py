@@ -3,7 +3,7 @@
 from pathlib import Path
 from statistics import median, quantiles
 
-from cannery import Network, Principal, Subnet
+from cannery import Canister, Network, Principal, Subnet
 
 SERVICE = Path(__file__).with_name("service.py")
 # The roles in each subnet, when they are spread: the front, the parts of a post, and its storage.
@@ -15,7 +15,7 @@ TIERS = (
 POST = "Hello @carol, see https://example.org/a/long/path", ["cat.png"]
 
 
-def deploy(net):
+def deploy(net: Network) -> dict[str, Canister]:
     """All roles on the first subnet, by name. Bob follows Alice."""
     roles = {role: net.deploy(SERVICE) for tier in TIERS for role in tier}
     for canister in roles.values():
@@ -27,24 +27,25 @@ def deploy(net):
     return roles
 
 
-def spread(net, roles):
+def spread(net: Network, roles: dict[str, Canister]) -> None:
     for subnet, tier in zip(net.subnets, TIERS, strict=True):
         for role in tier:
             net.migrate(roles[role], subnet)
 
 
-def latencies(net, roles, posts):
+def latencies(net: Network, roles: dict[str, Canister], posts: int) -> list[float]:
     """Alice posts, one at a time. Pauses of different lengths spread the posts over a round."""
     front, found = net.canister(roles["front"], caller=Principal.named("alice")), []
     for number in range(posts):
         net.advance(1 + number / posts)
         call = front.compose.call(*POST)
         call.result()
+        assert call.latency is not None
         found.append(call.latency)
     return found
 
 
-def main():
+def main() -> None:
     net = Network([Subnet()] * 3, timing="mainnet", seed=7)
     roles = deploy(net)
     together = latencies(net, roles, 100)

@@ -17,6 +17,7 @@ from cannery.cdk._errors import CallError, Rejection, describe
 A = TypeVar("A")
 B = TypeVar("B")
 C = TypeVar("C")
+D = TypeVar("D")
 
 Steps = Coroutine[Any, Any, None]
 
@@ -188,6 +189,10 @@ def exchange(
 async def gather(a: Awaitable[A], b: Awaitable[B], /) -> tuple[A, B]: ...
 @overload
 async def gather(a: Awaitable[A], b: Awaitable[B], c: Awaitable[C], /) -> tuple[A, B, C]: ...
+@overload
+async def gather(
+    a: Awaitable[A], b: Awaitable[B], c: Awaitable[C], d: Awaitable[D], /
+) -> tuple[A, B, C, D]: ...
 @overload
 async def gather(
     *branches: Awaitable[A], return_exceptions: Literal[False] = False
