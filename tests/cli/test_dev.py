@@ -86,6 +86,8 @@ def test_a_build_that_writes_among_the_sources_is_named_and_slowed(tmp_path, mon
     for changed in islice(Saves(tmp_path, notes.append), 5):
         seen.append([path.name for path in changed])
         times.append(2 * next(clock))
+        (draft := tmp_path / f"draft-{len(seen)}").touch()
+        draft.unlink()
         (tmp_path / "steady.txt").write_text("the same")
         (tmp_path / "restless.txt").write_text(str(times))
 
@@ -93,6 +95,16 @@ def test_a_build_that_writes_among_the_sources_is_named_and_slowed(tmp_path, mon
     assert times[4] - times[3] > 16 > times[2] - times[1]
     assert len(notes) == 1
     assert "restless.txt keeps changing" in notes[0]
+
+
+def test_a_build_whose_output_has_a_new_name_each_time_is_slowed(tmp_path, monkeypatch):
+    clock, times = count(), []
+    monkeypatch.setattr("cannery.project.saves.monotonic", lambda: 4 * next(clock))
+    for _ in islice(Saves(tmp_path, print), 11):
+        times.append(4 * next(clock))
+        (tmp_path / f"bundle-{len(times)}.js").touch()
+
+    assert times[10] - times[9] > 16 > times[2] - times[1]
 
 
 def test_a_folder_that_is_moved_in_or_out_is_a_change(tmp_path, write):

@@ -23,6 +23,7 @@ _NEVER = GitIgnoreSpec.from_lines(
 _QUIET_MS = 100
 _LONGEST_BATCH_MS = 1_000
 _FREE_ECHOES = 2
+_FREE_STREAK = 8  # for a build whose output has a new name each time
 
 
 class Saves:
@@ -37,6 +38,7 @@ class Saves:
         self._note = note
         self._digests: dict[Path, bytes | None] = {}
         self._echoes: Counter[Path] = Counter()
+        self._streak = 0
 
     def __iter__(self) -> Iterator[list[Path]]:
         batches = watch(
@@ -57,7 +59,7 @@ class Saves:
             if has_built:
                 due = monotonic() + self._delay_for(changed)
             elif changed:
-                due = 0.0
+                due, self._streak = 0.0, 0
                 for path in changed:
                     del self._echoes[path]
             waiting.update(changed)
@@ -68,15 +70,18 @@ class Saves:
     def _changed(self, batch: set[tuple[Change, str]]) -> list[Path]:
         rules: dict[Path, GitIgnoreSpec] = {}
         changed = []
-        pending = [(Path(name), change is Change.added) for change, name in batch]
+        added = {name for change, name in batch if change is Change.added}
+        pending = [(Path(name), name in added) for name in {name for _, name in batch}]
         while pending:
             path, is_new = pending.pop()
             if path == self._root or self._is_ignored(path, rules):
                 continue
             if not path.is_dir():
-                if self._digests.get(path, b"unseen") != (digest := _digest(path)):
+                # A temporary file came and went, which is no change.
+                before = self._digests.get(path, None if is_new else b"unseen")
+                if (digest := _digest(path)) != before:
                     changed.append(path)
-                self._digests[path] = digest
+                    self._digests[path] = digest
             elif is_new and not path.is_symlink():  # What a folder arrives with is not reported.
                 with suppress(OSError):
                     pending += ((it, True) for it in path.iterdir())
@@ -105,7 +110,10 @@ class Saves:
                     f"{shown(path)} keeps changing during deploys. If the build writes it, add it "
                     "to .gitignore."
                 )
-        excess = min(self._echoes.values(), default=0) - _FREE_ECHOES
+        self._streak = self._streak + 1 if changed else 0
+        excess = max(
+            min(self._echoes.values(), default=0) - _FREE_ECHOES, self._streak - _FREE_STREAK
+        )
         return 1 << 2 * min(excess, 10) if excess > 0 else 0
 
 
