@@ -4,6 +4,8 @@ BIN := .venv/bin
 PIP := $(BIN)/pip --disable-pip-version-check
 DEPENDENCIES := .venv/.dependencies
 EXTENSION := .venv/.extension
+# Where the tests build the Rust clients.
+CLIENTS_TARGET = $(shell $(BIN)/python -c 'from cannery_emulator.paths import *; print(cache_dir())')/test-clients
 RUST_SOURCES := $(shell find native \( -name target -o -name guest \) -prune -o -type f -print)
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
@@ -37,7 +39,7 @@ lint: install
 	cd native && cargo fmt --check
 	cd native && cargo clippy --workspace --all-targets --locked -- -D warnings
 	cd tests/clients/rust && cargo fmt --check
-	cd tests/clients/rust && cargo clippy --locked -- -D warnings
+	cd tests/clients/rust && cargo clippy --locked --target-dir "$(CLIENTS_TARGET)" -- -D warnings
 
 bench: install
 	$(BIN)/pytest tests/benchmarks --benchmark-columns=median,iqr,rounds

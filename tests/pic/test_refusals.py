@@ -37,6 +37,7 @@ def subnet(**spec):
         (subnet(subnet_admins=[{"principal_id": "BA=="}]), "subnet_admins"),
         (subnet(instruction_config=3), "instruction_config"),
         ({"initial_time": {"Timestamp": {"nanos_since_epoch": 1}}}, "no earlier than"),
+        ({"initial_time": {"Timestamp": {"nanos_since_epoch": 2**64 - 1}}}, "2554"),
         ({"http_gateway_config": {"ip_addr": "0.0.0.0"}}, "127.0.0.1 only"),
         ({"http_gateway_config": {"domains": ["example.test"]}}, "example.test"),
         ({"http_gateway_config": {"https_config": {"cert_path": "a"}}}, "https_config"),
@@ -57,6 +58,7 @@ def test_operations_that_are_missing(server, pic):
     assert "blockmakers" in pic.refusal("update/tick", blockmakers=[{"subnet": {}}])
     for endpoint in ("update/delete_subnet", "update/mock_flexible_canister_http"):
         assert endpoint in pic.refusal(endpoint, 404)
+    assert server.http.delete(f"/instances/{'9' * 5000}").status_code == 404
     config = {"forward_to": {"Replica": str(server.http.base_url)}}
     assert "Replica" in server.http.post("/http_gateway", json=config).json()["Error"]["message"]
 

@@ -14,7 +14,8 @@ from cannery_emulator.paths import code_cache_dir
 from cannery_emulator.plan import Plan
 
 # PocketIC's: 2021-05-06T19:17:10Z.
-START_NS = 1_620_328_630 * 10**9
+_START_NS = 1_620_328_630 * 10**9
+_END_NS = 2**64 - 3600 * 10**9
 _OPTIONS = "bitcoind_addr", "dogecoind_addr", "mainnet_nns_subnet_id", "disable_ingress_validation"
 _LIMITS = "function_name_length_limits", "canister_execution_rate_limiting"
 
@@ -34,12 +35,14 @@ def _genesis(config: wire.InstanceConfig, subnets: list[dict[str, Any]]) -> Chec
     if not subnets:
         raise Refusal("An instance needs a subnet, or a `state_dir` that holds some.")
     asked = config.initial_time and config.initial_time.timestamp
-    start_ns = asked.nanos_since_epoch if asked else START_NS
-    if start_ns < START_NS:
+    start_ns = asked.nanos_since_epoch if asked else _START_NS
+    if start_ns < _START_NS:
         raise Refusal(
             "The initial timestamp (unix timestamp in nanoseconds) must be no earlier than "
-            f"{START_NS} (provided {start_ns})."
+            f"{_START_NS} (provided {start_ns})."
         )
+    if start_ns > _END_NS:
+        raise Refusal("The initial timestamp is too late: the IC's clock ends in the year 2554.")
     backtraces = not config.icp_config or config.icp_config.canister_backtrace != "Disabled"
     usual = Plan().genesis(seed="0", time_ns=start_ns, backtraces=backtraces, cycles_ledger=False)
     genesis = json.dumps(json.loads(usual) | {"subnets": subnets})

@@ -29,6 +29,7 @@ _Handler = Callable[[Registry, Request], Awaitable[Any]]
 # Room for the largest message in base64, and for the largest response from each of 40 nodes.
 _MAX_JSON_BYTES = 8 << 20
 _MAX_MOCK_BYTES = 128 << 20
+_MAX_PATH_LENGTH = 256
 
 # Those that take no body are GETs.
 _OPERATIONS: dict[str, tuple[Callable[..., Any], type[BaseModel] | None]] = {
@@ -104,7 +105,10 @@ def create_app(registry: Registry) -> ASGIApp:
     )
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        await router({**scope, "path": scope["path"].removesuffix("/")}, receive, send)
+        path = scope["path"].removesuffix("/")
+        # The router would fail on a number of thousands of digits.
+        handle = router if len(path) <= _MAX_PATH_LENGTH else missing
+        await handle({**scope, "path": path[:_MAX_PATH_LENGTH]}, receive, send)
 
     return registry.watched(OwnRoutes(app, prefix=""))
 

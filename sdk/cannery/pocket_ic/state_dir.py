@@ -22,6 +22,8 @@ class StateDir:
         if (self._path / "topology.json").exists():
             raise unsupported(f"the `state_dir` {self._path}, which PocketIC wrote")
         self._path.mkdir(parents=True, exist_ok=True)
+        if not os.access(self._path, os.W_OK):
+            raise Refusal(f"The `state_dir` {self._path} cannot be written to.")
         # The folder itself is locked, as clients want one with no state to be empty.
         self._lock = os.open(self._path, os.O_RDONLY)
         try:
