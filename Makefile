@@ -6,6 +6,7 @@ DEPENDENCIES := .venv/.dependencies
 EXTENSION := .venv/.extension
 # Where the tests build the Rust clients.
 CLIENTS_TARGET = $(shell $(BIN)/python -c 'from cannery_emulator.paths import *; print(cache_dir())')/test-clients
+CANISTER_CRATES := tests/canisters/rust examples/bugs examples/python-calls-rust
 RUST_SOURCES := $(shell find native \( -name target -o -name guest \) -prune -o -type f -print)
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
@@ -40,6 +41,12 @@ lint: install
 	cd native && cargo clippy --workspace --all-targets --locked -- -D warnings
 	cd tests/clients/rust && cargo fmt --check
 	cd tests/clients/rust && cargo clippy --locked --target-dir "$(CLIENTS_TARGET)" -- -D warnings
+	@set -eu; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
+	export CARGO_TARGET_DIR=$${CARGO_TARGET_DIR:-$(CURDIR)/native/target}; \
+	for template in rust web; do (cd "$$folder" && cannery init "$$template-template" --template $$template); done; \
+	for crate in $(CANISTER_CRATES) "$$folder"/*; do \
+		(set -x; cd "$$crate"; cargo fmt --all --check; cargo clippy --quiet --workspace --locked -- -D warnings); \
+	done
 
 bench: install
 	$(BIN)/pytest tests/benchmarks --benchmark-columns=median,iqr,rounds

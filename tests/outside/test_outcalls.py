@@ -120,7 +120,6 @@ def test_a_request_past_a_limit_is_refused_for_free(oracle, fields, text):
     assert oracle.refund == T
 
 
-@pytest.mark.xfail(strict=True, reason="It is refused in routing, with DESTINATION_INVALID.")
 @pytest.mark.parametrize(
     ("pairs", "text"),
     [

@@ -1,6 +1,8 @@
 //! A subnet with no rounds: it is handed one thing at a time, and hands back what that made it
 //! send. Whoever drives it holds the messages in transit, and so chooses their order.
 
+use std::sync::Arc;
+
 use cannery_engine::Engine;
 use cannery_protocol::{Cause, Ingress, MANAGEMENT, Message, Principal};
 
@@ -22,14 +24,14 @@ pub enum Stimulus<'a> {
 
 impl State {
     /// Runs all that the stimulus sets off here, short of delivering another message. Time stands
-    /// still. With `is_doomed`, the first execution traps.
+    /// still. With `is_doomed`, the first execution traps. Also returns the bytes written.
     pub fn react(
         &mut self,
         stimulus: Stimulus,
         is_doomed: bool,
         engine: &Engine,
         observer: &mut dyn Observer,
-    ) -> Vec<Message> {
+    ) -> (Vec<Message>, u64) {
         let scope = &mut self.scope(observer.is_watching());
         scope.is_doomed = is_doomed;
         match stimulus {
@@ -50,7 +52,18 @@ impl State {
         self.run_to_rest(engine, scope);
         self.finish_stopping(scope);
         scope.report(observer);
-        std::mem::take(&mut scope.outbox)
+        (std::mem::take(&mut scope.outbox), scope.heap_delta)
+    }
+
+    pub fn share(&self, id: Principal) -> Option<Arc<Canister>> {
+        self.canisters.get(&id).cloned()
+    }
+
+    /// Puts in a canister's place what it became in another copy of this subnet.
+    pub fn adopt(&mut self, mut canister: Canister) {
+        self.remove(canister.id);
+        self.agenda.relist(&mut canister, &self.spec, self.rent_collected_at);
+        self.canisters.insert(canister.id, Arc::new(canister));
     }
 
     fn run_to_rest(&mut self, engine: &Engine, scope: &mut Scope) {

@@ -3,6 +3,7 @@
 //! A [`Position`] is the network between two message executions. A [`Walk`] goes through those
 //! that can be reached and shows its caller the ones to be judged. Nothing here knows what is right.
 
+mod memo;
 mod position;
 mod story;
 mod walk;

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use cannery_protocol::{
     Answer, CallId, Cause, ErrorCode, Ingress, MANAGEMENT, Message, Principal, Time,
 };
-use cannery_subnet::{Event, Fetched, Observer, State, Stimulus, address_of};
+use cannery_subnet::{Canister, Event, Fetched, Observer, State, Stimulus, address_of};
 use serde::{Deserialize, Serialize};
 
+use super::memo::{Effect, Input, Memo, Occasion, Remembered};
 use super::{Call, MAX_FAIR_STEPS, Scenario};
 
 /// The calls that are made to try something out have this number.
@@ -171,7 +172,46 @@ impl Position {
         choice: Choice,
         observer: &mut dyn Observer,
     ) -> Principal {
+        self.step(scenario, choice, observer, None);
+        choice.actor
+    }
+
+    pub(super) fn take_unwatched(
+        &mut self,
+        scenario: &Scenario,
+        choice: Choice,
+        memo: Option<&mut Memo>,
+    ) {
+        self.step(scenario, choice, &mut (), memo);
+    }
+
+    /// Unless it is for the management canister, a message changes only its receiver.
+    fn occasion(
+        &self,
+        scenario: &Scenario,
+        Choice { what, fault, actor, .. }: Choice,
+    ) -> Option<Occasion> {
+        let (receiver, input) = match what {
+            What::Ingress(call) => (scenario.calls[call].ingress.receiver, Input::Call(call)),
+            _ => {
+                let it = &self.transit[self.place(what)?];
+                (it.message.receiver(), Input::Message(it.hash))
+            }
+        };
+        let fingerprints = [actor, MANAGEMENT].map(|id| self.fingerprints.get(&id).copied());
+        let is_doomed = fault == Some(Injected::Trap);
+        (receiver != MANAGEMENT).then_some(Occasion { actor, fingerprints, input, is_doomed })
+    }
+
+    fn step(
+        &mut self,
+        scenario: &Scenario,
+        choice: Choice,
+        observer: &mut dyn Observer,
+        memo: Option<&mut Memo>,
+    ) {
         let Choice { what, fault, actor, .. } = choice;
+        let memo = memo.and_then(|memo| Some((memo, self.occasion(scenario, choice)?)));
         self.steps += 1;
         self.faults += usize::from(choice.counts_as_fault());
         self.struck.extend(choice.counts_as_fault().then_some(choice.root));
@@ -190,24 +230,38 @@ impl Position {
                     (Message::Request(request), Some(Injected::Reject)) => {
                         let text = format!("Canister {} input queue is full", request.receiver);
                         let bounced = request.bounce(ErrorCode::CanisterQueueFull.reject(text));
-                        self.send(it.subnet, Message::Response(bounced));
-                        return actor;
+                        return self.send(it.subnet, Message::Response(bounced));
                     }
-                    (_, Some(Injected::Timeout)) => return actor,
+                    (_, Some(Injected::Timeout)) => return,
                     (message, _) => (it.subnet, Stimulus::Message(message.clone())),
                 }
             }
         };
-        let is_doomed = fault == Some(Injected::Trap);
-        for (number, answer) in self.react(scenario, subnet, stimulus, is_doomed, observer) {
-            let call = scenario.calls.iter().position(|call| call.cause.call.number == number);
-            call.into_iter().for_each(|call| self.answers[call] = Some(answer.clone()));
+        let (effect, fingerprint) = match memo.as_ref().and_then(|(memo, key)| memo.get(key)) {
+            Some(Remembered { effect, canister, fingerprint }) => {
+                Arc::make_mut(&mut self.states[subnet]).adopt(Canister::clone(canister));
+                (effect.clone(), *fingerprint)
+            }
+            None => {
+                let is_doomed = fault == Some(Injected::Trap);
+                let effect = self.react(scenario, subnet, stimulus, is_doomed, observer);
+                let (state, kept) = (&self.states[subnet], effect.clone());
+                let fingerprint = state.fingerprint(actor);
+                if let Some(((memo, key), canister)) = memo.zip(state.share(actor)) {
+                    memo.keep(key, Remembered { effect: kept, canister, fingerprint });
+                }
+                (effect, fingerprint)
+            }
+        };
+        self.fingerprints.insert(actor, fingerprint);
+        self.spread(scenario, subnet, effect);
+        if let What::GiveUp(_) = what {
+            let transit = std::mem::take(&mut self.transit);
+            self.transit =
+                transit.into_iter().filter(|it| !self.is_unwanted(&it.message)).collect();
         }
-        self.fingerprints.insert(actor, self.states[subnet].fingerprint(actor));
-        actor
     }
 
-    /// Returns the answers that users got, by the numbers of their calls.
     fn react(
         &mut self,
         scenario: &Scenario,
@@ -215,27 +269,27 @@ impl Position {
         stimulus: Stimulus,
         is_doomed: bool,
         next: &mut dyn Observer,
-    ) -> Vec<(u64, Answer)> {
+    ) -> Effect {
         let (state, mut watch) =
             (Arc::make_mut(&mut self.states[subnet]), Watch { answers: Vec::new(), next });
-        let is_giving_up = matches!(stimulus, Stimulus::TimeOut(_));
-        let first_new = state.outcalls_made();
-        let mut sent = state.react(stimulus, is_doomed, &scenario.engine, &mut watch);
+        let (Scenario { engine, mock, .. }, first_new) = (scenario, state.outcalls_made());
+        let (mut sent, written_bytes) = state.react(stimulus, is_doomed, engine, &mut watch);
         // An outcall is fetched at once. When its response arrives is a choice like any other.
         for outcall in state.outcalls(first_new).cloned().collect::<Vec<_>>() {
-            let Some(fetches) = scenario.mock.as_ref().and_then(|mock| mock(&outcall)) else {
-                continue;
-            };
-            let fetched = Stimulus::Fetched(&Fetched::new(outcall.id, outcall.nodes, &fetches));
-            sent.extend(state.react(fetched, false, &scenario.engine, &mut watch));
+            if let Some(fetches) = mock.as_ref().and_then(|mock| mock(&outcall)) {
+                let fetched = Fetched::new(outcall.id, outcall.nodes, &fetches);
+                sent.extend(state.react(Stimulus::Fetched(&fetched), false, engine, &mut watch).0);
+            }
         }
-        sent.into_iter().for_each(|message| self.send(subnet, message));
-        if is_giving_up {
-            let transit = std::mem::take(&mut self.transit);
-            self.transit =
-                transit.into_iter().filter(|it| !self.is_unwanted(&it.message)).collect();
+        Effect { sent, answers: watch.answers, written_bytes }
+    }
+
+    fn spread(&mut self, scenario: &Scenario, from: usize, Effect { sent, answers, .. }: Effect) {
+        sent.into_iter().for_each(|message| self.send(from, message));
+        for (number, answer) in answers {
+            let call = scenario.calls.iter().position(|call| call.cause.call.number == number);
+            call.into_iter().for_each(|call| self.answers[call] = Some(answer.clone()));
         }
-        watch.answers
     }
 
     /// A response to a caller that has given up would change nothing.
@@ -277,7 +331,8 @@ impl Position {
     ) -> Option<Answer> {
         let mut watch = Watch { answers: Vec::new(), next: &mut () };
         let stimulus = Stimulus::Ingress(Cause::root(MANAGEMENT, PROBE), ingress);
-        self.react(scenario, subnet, stimulus, false, &mut watch);
+        let effect = self.react(scenario, subnet, stimulus, false, &mut watch);
+        self.spread(scenario, subnet, effect);
         for _ in 0..MAX_FAIR_STEPS {
             let Some(choice) = self.oldest(scenario) else { break };
             self.take(scenario, choice, &mut watch);

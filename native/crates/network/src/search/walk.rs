@@ -11,6 +11,7 @@ use std::sync::Arc;
 use cannery_protocol::CallId;
 use serde::{Deserialize, Serialize};
 
+use super::memo::Memo;
 use super::{Choice, Injected, Position, Scenario};
 
 /// A sample demotes up to this many of its calls on the way, so bugs that need no more changes of
@@ -55,6 +56,7 @@ pub struct Walk {
     /// With the choices that were left asleep there.
     seen: HashMap<[u8; 32], Vec<Choice>>,
     ends: HashSet<[u8; 32]>,
+    memo: Option<Memo>,
     sample: Option<Sample>,
     draws: u64,
     sampled: u64,
@@ -89,6 +91,7 @@ impl Walk {
         let (stack, path, seen, ends, tally) = Default::default();
         let typical = typical.max(1) as u64;
         let mut walk = Self {
+            memo: bounds.reduce.then(Memo::default),
             scenario,
             bounds,
             tally,
@@ -139,7 +142,7 @@ impl Walk {
         let asleep = frame.asleep.iter().filter(|it| it.commutes_with(&choice)).copied().collect();
         frame.asleep.extend(self.bounds.reduce.then_some(choice));
         let mut position = frame.position.clone();
-        position.take(&self.scenario, choice, &mut ());
+        position.take_unwatched(&self.scenario, choice, self.memo.as_mut());
         self.tally.steps += 1;
         self.path.push(choice);
         self.enter(position, asleep)
@@ -214,7 +217,7 @@ impl Walk {
             }
         });
         let choice = self.pick(&mut sample);
-        sample.position.take(&self.scenario, choice, &mut ());
+        sample.position.take_unwatched(&self.scenario, choice, self.memo.as_mut());
         self.tally.steps += 1;
         self.path.push(choice);
 

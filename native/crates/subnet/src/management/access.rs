@@ -17,6 +17,8 @@ const VERSIONED: [&str; 8] = [
     "uninstall_code",
     "update_settings",
 ];
+/// These stay on their own subnet whatever their argument is.
+const UNDECODED: [&str; 2] = ["http_request", "raw_rand"];
 
 impl Command {
     /// Whether `caller` may do this to `canister`.
@@ -93,6 +95,9 @@ pub(super) fn check_controller(canister: &Canister, caller: Principal) -> Result
 /// The checks made as a canister's call leaves it, when it is at `version`.
 pub fn check_outgoing(request: &Request, version: u64, spec: &SubnetSpec) -> Result<(), Reject> {
     let method = &*request.method;
+    if UNDECODED.contains(&method) {
+        return Ok(());
+    }
     let unroutable = |reason: String| {
         ErrorCode::CanisterNotFound
             .reject(format!("Unable to route management canister request {method}: {reason}"))
