@@ -92,3 +92,12 @@ def test_a_dfx_project(project, write):
     again = project.deploy("app", "--mode", "reinstall", "--yes")
     assert again == {"base": "unchanged", "app": "reinstalled"}
     assert project.status("base")["settings"]["freezing_threshold"] == 172_800
+
+
+def test_a_local_dry_run_creates_nothing_and_cycles_can_be_chosen(project):
+    plan = project.json("deploy", "--dry-run")
+    assert ([it["action"] for it in plan["canisters"]], plan["ledger"]) == (["install"], None)
+    assert not project.ids_file.exists()
+
+    project.deploy("--cycles", "3t")
+    assert 2.4 * 10**12 < project.status()["cycles"] < 2.5 * 10**12

@@ -44,7 +44,7 @@ def list_canisters(
     for name in dict.fromkeys([*declared, *records]):
         entry: dict[str, Any] = {"name": name, "id": None, "status": "not deployed", "cycles": None}
         try:
-            if name in records and (status := status_of(workspace, records[name].id)):
+            if name in records and (status := status_of(workspace, records[name].id, may_lag=True)):
                 state = _word(status["status"]) if status["module_hash"] else "empty"
                 entry |= {"id": records[name].id, "status": state, "cycles": status["cycles"]}
         except Reject:  # such as that of a canister with other controllers

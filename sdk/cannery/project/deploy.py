@@ -111,7 +111,7 @@ def _create(
         ids.write(name, Record(placement.create(stage, project.placements.get(name), cycles)))
         return
     ledger = Ledger(stage.net, stage.deployer)
-    subnet = subnet or placement.beside_the_others(stage)
+    subnet = subnet or placement.beside_the_others(stage, project)
     created = ledger.create(ids, name, cycles, subnet, stage.site.flag)
     stage.note(f"Created {name} ({created}).")
 
@@ -122,7 +122,7 @@ def _apply(
     net, release = stage.net, step.release
     target = {"canister_id": (canister := ids[release.name])}
 
-    status = net.management.canister_status(target)
+    status = lifecycle.read_status(stage, canister)
     if step.status and status["module_hash"] != step.status["module_hash"]:
         raise CanneryError(
             f"The module of {release.name} has changed since the plan was made. Deploy again."

@@ -16,10 +16,17 @@ _NOT_FOUND = "IC0301"
 _FIRST_POLL_SECONDS, _LAST_POLL_SECONDS = 0.005, 0.25
 
 
-def status_of(stage: Stage, canister: Principal) -> dict[str, Any] | None:
+def read_status(stage: Stage, canister: Principal, *, may_lag: bool = False) -> dict[str, Any]:
+    """On a connected network a query goes to one node, which may not have seen the last step."""
+    method, target = stage.net.management.canister_status, {"canister_id": canister}
+    is_replicated = stage.site.is_connected and not may_lag
+    return dict(method.submit(target).result() if is_replicated else method(target))
+
+
+def status_of(stage: Stage, canister: Principal, *, may_lag: bool = False) -> dict[str, Any] | None:
     """The management canister's report, or `None` if there is no such canister."""
     try:
-        return dict(stage.net.management.canister_status({"canister_id": canister}))
+        return read_status(stage, canister, may_lag=may_lag)
     except Reject as reject:
         if reject.error_code == _NOT_FOUND:
             return None
@@ -52,7 +59,7 @@ def paused(stage: Stage, canister: Principal) -> Iterator[None]:
 
     Should this process be killed, its mark in the ids file leaves that to the next deploy.
     """
-    status = stage.net.management.canister_status({"canister_id": canister})["status"]
+    status = read_status(stage, canister)["status"]
     is_marked = any(it.id == canister and it.paused for it in stage.ids.read().values())
     if "running" not in status and not is_marked:
         stop(stage, canister)

@@ -30,10 +30,10 @@ def check(
             _check_free(stage, wanted)
 
 
-def beside_the_others(stage: Stage) -> Principal | None:
+def beside_the_others(stage: Stage, project: Project) -> Principal | None:
     """The subnet of a connected environment's canisters: calls within one are far quicker."""
     assert isinstance(stage.net, Connection)
-    first = next(iter(stage.ids.read().values()), None)
+    first = next((it for name, it in stage.ids.read().items() if name in project.canisters), None)
     return stage.net._subnet_id_of(first.id) if first else None
 
 
