@@ -128,7 +128,7 @@ impl State {
                 return migration.parked_ingress.push_back((cause, ingress.clone()));
             }
             if let Some(host) = self.route(id).filter(|&host| host != self.spec.index) {
-                let notice = Notice::Ingress(cause, ingress.clone());
+                let notice = Notice::Ingress(cause, ingress.clone().into());
                 return self.links[host].push(Entry::Notice(notice), self.time);
             }
         }

@@ -23,6 +23,7 @@ use crate::call::Call;
 use crate::canister::Canister;
 use crate::canister::inputs::{Input, Source};
 use crate::history::IngressRecord;
+use crate::outcall::Waiting;
 use crate::scope::Scope;
 use crate::state::State;
 use crate::stream::Entry;
@@ -46,7 +47,7 @@ pub(crate) enum Notice {
         label_bytes: u64,
     },
     /// A user's call that reached the old home too late.
-    Ingress(Cause, Ingress),
+    Ingress(Cause, Box<Ingress>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -80,8 +81,9 @@ struct Label {
 #[derive(Serialize, Deserialize)]
 struct Traveller {
     canister: Option<Canister>,
-    /// Calls to the management canister about it.
+    /// Calls to the management canister about it, and its outcalls, whose transforms it runs.
     calls: Vec<Call>,
+    outcalls: Vec<Waiting>,
     records: Vec<(RequestId, IngressRecord)>,
 }
 
@@ -203,17 +205,20 @@ impl State {
             canister.clone()
         });
         self.remove(id);
-        let is_about_it =
-            |input: &Input| matches!(input, Input::Call(call) if call.subject == Some(id));
+        let is_its_outcall =
+            |call: &Call| call.origin.caller == id && &*call.method == "http_request";
+        let is_about_it = |input: &Input| matches!(input, Input::Call(call) if call.subject == Some(id) || is_its_outcall(call));
         let calls =
             self.management.inputs.take(is_about_it).into_iter().filter_map(Input::into_call);
         for (request, status) in scope.statuses.drain(..) {
             self.history.set_status(request, status, self.time);
         }
-        Traveller { canister, calls: calls.collect(), records: self.history.take_about(id) }
+        let (outcalls, records) = (self.outcalls.take_of(id), self.history.take_about(id));
+        Traveller { canister, calls: calls.collect(), outcalls, records }
     }
 
-    fn settle_in(&mut self, Traveller { canister, calls, records }: Traveller, scope: &mut Scope) {
+    fn settle_in(&mut self, traveller: Traveller, scope: &mut Scope) {
+        let Traveller { canister, calls, outcalls, records } = traveller;
         if let Some(mut canister) = canister {
             canister.carry_debts(0, self.height, &self.spec.limits);
             canister.reprice_long_execution(scope);
@@ -224,6 +229,7 @@ impl State {
             let source = if call.origin.is_user() { Source::Ingress } else { Source::Remote };
             self.management.inputs.push(Input::Call(call), source);
         }
+        outcalls.into_iter().for_each(|outcall| self.await_outcall(outcall));
         for (request, record) in records {
             self.history.adopt(request, record, self.time);
         }

@@ -142,7 +142,7 @@ impl Front<'_> {
             false if self.state.route(id).is_some() || id == MANAGEMENT => {
                 Ok(Address::Canister(id))
             }
-            false => Err(Refusal::bad(format!("No subnet here hosts canister {id}."))),
+            false => Err(Refusal::bad(format!("Canister {id} does not belong to any subnet."))),
         }
     }
 

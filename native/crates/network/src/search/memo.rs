@@ -24,6 +24,8 @@ pub struct Occasion {
 #[derive(PartialEq, Eq, Hash)]
 pub enum Input {
     Call(usize),
+    /// That call of the scenario's, made once more.
+    Repeat(usize),
     Message([u8; 32]),
 }
 

@@ -6,6 +6,7 @@
 mod memo;
 mod position;
 mod story;
+mod trial;
 mod walk;
 
 use std::sync::Arc;
@@ -13,7 +14,9 @@ use std::sync::Arc;
 use cannery_engine::Engine;
 use cannery_protocol::{Answer, Cause, Ingress, MANAGEMENT, Principal};
 use cannery_subnet::State;
+use parking_lot::Mutex;
 
+use self::memo::Memo;
 pub use self::position::{Choice, Injected, Position};
 pub use self::walk::{Bounds, Progress, Tally, Walk};
 use crate::{Error, Mock};
@@ -27,6 +30,7 @@ pub struct Scenario {
     mock: Option<Mock>,
     states: Vec<Arc<State>>,
     pub calls: Vec<Call>,
+    repeats: Mutex<Memo>,
 }
 
 #[derive(Clone)]
@@ -53,7 +57,13 @@ impl Scenario {
             let cause = Cause::root(MANAGEMENT, states[0].ingress_count() + number);
             Call { subnet, cause, ingress }
         };
-        Self { calls: (0..).zip(pool).map(call).collect(), engine, mock, states }
+        Self {
+            calls: (0..).zip(pool).map(call).collect(),
+            engine,
+            mock,
+            states,
+            repeats: Mutex::default(),
+        }
     }
 
     /// The number of steps in the schedule that always takes the oldest message.
@@ -71,7 +81,7 @@ impl Scenario {
         let mut position = position.without_calls();
         let answer = |&call: &usize| {
             let Call { subnet, ingress, .. } = &self.calls[call];
-            position.call_and_settle(self, *subnet, ingress)
+            position.call_and_settle(self, *subnet, ingress, Some((&mut self.repeats.lock(), call)))
         };
         calls.iter().map(answer).collect()
     }

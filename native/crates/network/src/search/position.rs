@@ -3,17 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cannery_protocol::{
-    Answer, CallId, Cause, ErrorCode, Ingress, MANAGEMENT, Message, Principal, Time,
-};
+use cannery_protocol::{Answer, CallId, Cause, ErrorCode, Ingress, MANAGEMENT, Message, Principal};
 use cannery_subnet::{Canister, Event, Fetched, Observer, State, Stimulus, address_of};
 use serde::{Deserialize, Serialize};
 
 use super::memo::{Effect, Input, Memo, Occasion, Remembered};
-use super::{Call, MAX_FAIR_STEPS, Scenario};
-
-/// The calls that are made to try something out have this number.
-const PROBE: u64 = u64::MAX;
+use super::trial::PROBE;
+use super::{Call, Scenario};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -51,12 +47,23 @@ pub struct Position {
     unsent: Vec<usize>,
     /// For each of the scenario's calls.
     pub answers: Vec<Option<Answer>>,
+    /// For the call that is being tried out.
+    pub(super) probed: Option<Answer>,
     /// Of the canisters that have changed.
     fingerprints: BTreeMap<Principal, [u8; 32]>,
     pub faults: usize,
     /// The roots of the calls that those fell on.
     pub struck: Vec<CallId>,
     pub steps: usize,
+}
+
+pub(super) struct Step<'a> {
+    pub subnet: usize,
+    pub actor: Principal,
+    pub stimulus: Stimulus<'a>,
+    /// Only for a step that can change nothing but its actor, and so can be remembered.
+    pub input: Option<Input>,
+    pub is_doomed: bool,
 }
 
 struct InTransit {
@@ -89,6 +96,7 @@ impl Position {
             transit: Vec::new(),
             unsent: (0..scenario.calls.len()).collect(),
             answers: vec![None; scenario.calls.len()],
+            probed: None,
             fingerprints: BTreeMap::new(),
             faults: 0,
             struck: Vec::new(),
@@ -172,38 +180,12 @@ impl Position {
         choice: Choice,
         observer: &mut dyn Observer,
     ) -> Principal {
-        self.step(scenario, choice, observer, None);
+        self.take_with(scenario, choice, observer, None);
         choice.actor
     }
 
-    pub(super) fn take_unwatched(
-        &mut self,
-        scenario: &Scenario,
-        choice: Choice,
-        memo: Option<&mut Memo>,
-    ) {
-        self.step(scenario, choice, &mut (), memo);
-    }
-
-    /// Unless it is for the management canister, a message changes only its receiver.
-    fn occasion(
-        &self,
-        scenario: &Scenario,
-        Choice { what, fault, actor, .. }: Choice,
-    ) -> Option<Occasion> {
-        let (receiver, input) = match what {
-            What::Ingress(call) => (scenario.calls[call].ingress.receiver, Input::Call(call)),
-            _ => {
-                let it = &self.transit[self.place(what)?];
-                (it.message.receiver(), Input::Message(it.hash))
-            }
-        };
-        let fingerprints = [actor, MANAGEMENT].map(|id| self.fingerprints.get(&id).copied());
-        let is_doomed = fault == Some(Injected::Trap);
-        (receiver != MANAGEMENT).then_some(Occasion { actor, fingerprints, input, is_doomed })
-    }
-
-    fn step(
+    /// What the memo knows is not run again, and so not observed.
+    pub(super) fn take_with(
         &mut self,
         scenario: &Scenario,
         choice: Choice,
@@ -211,21 +193,23 @@ impl Position {
         memo: Option<&mut Memo>,
     ) {
         let Choice { what, fault, actor, .. } = choice;
-        let memo = memo.and_then(|memo| Some((memo, self.occasion(scenario, choice)?)));
         self.steps += 1;
         self.faults += usize::from(choice.counts_as_fault());
         self.struck.extend(choice.counts_as_fault().then_some(choice.root));
         let host = |id| self.states.iter().position(|state| state.hosts(id)).unwrap_or(0);
-        let (subnet, stimulus) = match what {
+        let (subnet, stimulus, input) = match what {
             What::Ingress(call) => {
                 self.unsent.retain(|&other| other != call);
                 let Call { subnet, cause, ingress } = &scenario.calls[call];
-                (*subnet, Stimulus::Ingress(*cause, ingress))
+                let input = (ingress.receiver != MANAGEMENT).then_some(Input::Call(call));
+                (*subnet, Stimulus::Ingress(*cause, ingress), input)
             }
-            What::GiveUp(cause) => (host(actor), Stimulus::TimeOut(cause)),
-            What::Timer => (host(actor), Stimulus::Timer(actor)),
+            What::GiveUp(cause) => (host(actor), Stimulus::TimeOut(cause), None),
+            What::Timer => (host(actor), Stimulus::Timer(actor), None),
             What::Request(_) | What::Response(_) => {
                 let it = self.transit.remove(self.place(what).expect("it was among the choices"));
+                let input =
+                    (it.message.receiver() != MANAGEMENT).then_some(Input::Message(it.hash));
                 match (&it.message, fault) {
                     (Message::Request(request), Some(Injected::Reject)) => {
                         let text = format!("Canister {} input queue is full", request.receiver);
@@ -233,32 +217,51 @@ impl Position {
                         return self.send(it.subnet, Message::Response(bounced));
                     }
                     (_, Some(Injected::Timeout)) => return,
-                    (message, _) => (it.subnet, Stimulus::Message(message.clone())),
+                    (message, _) => (it.subnet, Stimulus::Message(message.clone()), input),
                 }
             }
         };
+        let is_doomed = fault == Some(Injected::Trap);
+        self.run(scenario, Step { subnet, actor, stimulus, input, is_doomed }, observer, memo);
+        if let What::GiveUp(_) = what {
+            let transit = std::mem::take(&mut self.transit);
+            self.transit =
+                transit.into_iter().filter(|it| !self.is_unwanted(&it.message)).collect();
+        }
+    }
+
+    pub(super) fn run(
+        &mut self,
+        scenario: &Scenario,
+        Step { subnet, actor, stimulus, input, is_doomed }: Step,
+        observer: &mut dyn Observer,
+        memo: Option<&mut Memo>,
+    ) {
+        let fingerprints = [actor, MANAGEMENT].map(|id| self.fingerprints.get(&id).copied());
+        let memo = memo.zip(input.map(|input| Occasion { actor, fingerprints, input, is_doomed }));
         let (effect, fingerprint) = match memo.as_ref().and_then(|(memo, key)| memo.get(key)) {
             Some(Remembered { effect, canister, fingerprint }) => {
                 Arc::make_mut(&mut self.states[subnet]).adopt(Canister::clone(canister));
                 (effect.clone(), *fingerprint)
             }
             None => {
-                let is_doomed = fault == Some(Injected::Trap);
                 let effect = self.react(scenario, subnet, stimulus, is_doomed, observer);
-                let (state, kept) = (&self.states[subnet], effect.clone());
-                let fingerprint = state.fingerprint(actor);
+                let (state, fingerprint) =
+                    (&self.states[subnet], self.states[subnet].fingerprint(actor));
                 if let Some(((memo, key), canister)) = memo.zip(state.share(actor)) {
-                    memo.keep(key, Remembered { effect: kept, canister, fingerprint });
+                    memo.keep(key, Remembered { effect: effect.clone(), canister, fingerprint });
                 }
                 (effect, fingerprint)
             }
         };
         self.fingerprints.insert(actor, fingerprint);
-        self.spread(scenario, subnet, effect);
-        if let What::GiveUp(_) = what {
-            let transit = std::mem::take(&mut self.transit);
-            self.transit =
-                transit.into_iter().filter(|it| !self.is_unwanted(&it.message)).collect();
+        effect.sent.into_iter().for_each(|message| self.send(subnet, message));
+        for (number, answer) in effect.answers {
+            match scenario.calls.iter().position(|call| call.cause.call.number == number) {
+                Some(call) => self.answers[call] = Some(answer),
+                None if number == PROBE => self.probed = Some(answer),
+                None => {}
+            }
         }
     }
 
@@ -284,14 +287,6 @@ impl Position {
         Effect { sent, answers: watch.answers, written_bytes }
     }
 
-    fn spread(&mut self, scenario: &Scenario, from: usize, Effect { sent, answers, .. }: Effect) {
-        sent.into_iter().for_each(|message| self.send(from, message));
-        for (number, answer) in answers {
-            let call = scenario.calls.iter().position(|call| call.cause.call.number == number);
-            call.into_iter().for_each(|call| self.answers[call] = Some(answer.clone()));
-        }
-    }
-
     /// A response to a caller that has given up would change nothing.
     fn is_unwanted(&self, message: &Message) -> bool {
         matches!(message, Message::Response(response) if !self.awaits(response.cause))
@@ -314,52 +309,6 @@ impl Position {
             }
             (None, Message::Response(_)) => unreachable!("its call came from somewhere"),
         }
-    }
-
-    /// Returns how many steps it took to become quiet, unless it does not.
-    pub(super) fn run_fairly(&mut self, scenario: &Scenario) -> Option<usize> {
-        (0..MAX_FAIR_STEPS)
-            .find(|_| self.oldest(scenario).map(|it| self.take(scenario, it, &mut ())).is_none())
-    }
-
-    /// Makes one more call, and takes the oldest message until that is answered and all is quiet.
-    pub(super) fn call_and_settle(
-        &mut self,
-        scenario: &Scenario,
-        subnet: usize,
-        ingress: &Ingress,
-    ) -> Option<Answer> {
-        let mut watch = Watch { answers: Vec::new(), next: &mut () };
-        let stimulus = Stimulus::Ingress(Cause::root(MANAGEMENT, PROBE), ingress);
-        let effect = self.react(scenario, subnet, stimulus, false, &mut watch);
-        self.spread(scenario, subnet, effect);
-        for _ in 0..MAX_FAIR_STEPS {
-            let Some(choice) = self.oldest(scenario) else { break };
-            self.take(scenario, choice, &mut watch);
-        }
-        watch.answers.into_iter().find(|(number, _)| *number == PROBE).map(|(_, answer)| answer)
-    }
-
-    pub(super) fn resists_stopping(&self, scenario: &Scenario, id: Principal) -> bool {
-        let hosted = |(subnet, state): (usize, &Arc<State>)| {
-            let canister = state.canister(id).filter(|canister| canister.has_open_calls())?;
-            Some((subnet, *canister.settings.controllers.first()?))
-        };
-        let Some((subnet, sender)) = self.states.iter().enumerate().find_map(hosted) else {
-            return false;
-        };
-        let ingress = Ingress {
-            request_id: None,
-            sender,
-            sender_info: None,
-            receiver: MANAGEMENT,
-            method: "stop_canister".into(),
-            arg: cannery_subnet::canister_id_record(id).into(),
-            expiry: Time::NEVER,
-            envelope_bytes: 0,
-            address: None,
-        };
-        self.clone().call_and_settle(scenario, subnet, &ingress).is_none()
     }
 }
 

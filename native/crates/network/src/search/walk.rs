@@ -142,7 +142,7 @@ impl Walk {
         let asleep = frame.asleep.iter().filter(|it| it.commutes_with(&choice)).copied().collect();
         frame.asleep.extend(self.bounds.reduce.then_some(choice));
         let mut position = frame.position.clone();
-        position.take_unwatched(&self.scenario, choice, self.memo.as_mut());
+        position.take_with(&self.scenario, choice, &mut (), self.memo.as_mut());
         self.tally.steps += 1;
         self.path.push(choice);
         self.enter(position, asleep)
@@ -217,7 +217,7 @@ impl Walk {
             }
         });
         let choice = self.pick(&mut sample);
-        sample.position.take_unwatched(&self.scenario, choice, self.memo.as_mut());
+        sample.position.take_with(&self.scenario, choice, &mut (), self.memo.as_mut());
         self.tally.steps += 1;
         self.path.push(choice);
 

@@ -23,15 +23,16 @@ impl State {
                 "max number ({MAX_IN_FLIGHT}) of http requests in-flight reached."
             )));
         }
+        // `await_outcall` gives it its id and its nodes.
         let request = Outcall {
-            id: self.outcalls.made,
+            id: 0,
             canister: op.caller(),
             method: format!("{:?}", args.method),
             url: args.url,
             headers,
             body: args.body.unwrap_or_default().into(),
             max_response_bytes: args.max_response_bytes,
-            nodes: if args.is_replicated == Some(false) { 1 } else { self.spec.nodes },
+            nodes: 0,
         };
         let transform = args.transform.map(|it| (it.function.0.method, it.context));
         let headers = request.headers.iter().map(|(name, value)| name.len() + value.len());
@@ -42,15 +43,14 @@ impl State {
         op.require_payment(fee)?;
         self.collect(Fee::Outcall, fee, op);
 
-        let waiting = Waiting {
+        self.await_outcall(Waiting {
             request: Arc::new(request),
             transform: transform.map(|(method, context)| (method.into(), context.into())),
+            is_replicated: args.is_replicated != Some(false),
             origin: op.call.origin.clone(),
             refund: op.cycles,
             made_at: self.time,
-        };
-        self.outcalls.waiting.insert(self.outcalls.made, waiting);
-        self.outcalls.made += 1;
+        });
         Ok(None)
     }
 }

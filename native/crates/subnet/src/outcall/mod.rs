@@ -26,7 +26,7 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub type Headers = Vec<(String, String)>;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outcall {
     pub id: u64,
     pub canister: Principal,
@@ -59,7 +59,7 @@ pub struct Fetched {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Outcalls {
     pub waiting: OrdMap<u64, Waiting>,
-    pub made: u64,
+    made: u64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -67,6 +67,7 @@ pub struct Waiting {
     pub request: Arc<Outcall>,
     /// The method, and the context to give it.
     pub transform: Option<(Arc<str>, Blob)>,
+    pub is_replicated: bool,
     pub origin: Origin,
     pub refund: Cycles,
     pub made_at: Time,
@@ -106,6 +107,12 @@ impl Outcalls {
     pub fn next_timeout(&self) -> Option<Time> {
         self.waiting.get_min().map(|(_, oldest)| oldest.made_at + TIMEOUT)
     }
+
+    pub fn take_of(&mut self, canister: Principal) -> Vec<Waiting> {
+        let own = self.waiting.values().filter(|it| it.request.canister == canister);
+        let ids: Vec<_> = own.map(|it| it.request.id).collect();
+        ids.iter().filter_map(|id| self.waiting.remove(id)).collect()
+    }
 }
 
 impl State {
@@ -117,6 +124,16 @@ impl State {
     /// The id that the next will have.
     pub fn outcalls_made(&self) -> u64 {
         self.outcalls.made
+    }
+
+    /// Gives it its id, its nodes and its time here. One that moves with its canister starts over.
+    pub(crate) fn await_outcall(&mut self, mut waiting: Waiting) {
+        let request = Arc::make_mut(&mut waiting.request);
+        request.id = self.outcalls.made;
+        request.nodes = if waiting.is_replicated { self.spec.nodes } else { 1 };
+        waiting.made_at = self.time;
+        self.outcalls.waiting.insert(self.outcalls.made, waiting);
+        self.outcalls.made += 1;
     }
 
     pub(crate) fn time_out_outcalls(&mut self, scope: &mut Scope) {
