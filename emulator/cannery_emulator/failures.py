@@ -91,7 +91,7 @@ def explain(problem: str, status: int, canister: Principal, raw_url: str) -> Fai
             "To see it unverified, use the raw address:"
         )
         return Failure(503, "The response failed verification", cause, advice, raw_url)
-    if kind.startswith("reject 3 ") or (status == 400 and "No subnet here hosts" in problem):
+    if kind.startswith("reject 3 ") or (status == 400 and "not belong to any subnet" in problem):
         cause = f"This network has no canister {canister}."
         return Failure(404, "The canister was not found", cause, "`cannery deploy` makes it.")
     if kind == "reject 5 IC0536":

@@ -246,8 +246,7 @@ impl Position {
             }
             None => {
                 let effect = self.react(scenario, subnet, stimulus, is_doomed, observer);
-                let (state, fingerprint) =
-                    (&self.states[subnet], self.states[subnet].fingerprint(actor));
+                let (state, fingerprint) = (&self.states[subnet], self.fingerprint(subnet, actor));
                 if let Some(((memo, key), canister)) = memo.zip(state.share(actor)) {
                     memo.keep(key, Remembered { effect: effect.clone(), canister, fingerprint });
                 }
@@ -263,6 +262,16 @@ impl Position {
                 None => {}
             }
         }
+    }
+
+    fn fingerprint(&self, subnet: usize, actor: Principal) -> [u8; 32] {
+        if actor != MANAGEMENT {
+            return self.states[subnet].fingerprint(actor);
+        }
+        // It has one entry for all subnets, which must not forget what it did on the others.
+        let mut hasher = blake3::Hasher::new();
+        self.states.iter().for_each(|state| _ = hasher.update(&state.fingerprint(actor)));
+        hasher.finalize().into()
     }
 
     fn react(

@@ -109,7 +109,9 @@ impl Ledger {
             "icrc1_supported_standards" => {
                 reply([Standard { name: "ICRC-1", url: "https://github.com/dfinity/ICRC-1" }])
             }
-            "icrc1_total_supply" => reply(self.balances.values().sum::<u128>()),
+            "icrc1_total_supply" => {
+                reply(self.balances.values().copied().fold(0, u128::saturating_add))
+            }
             "icrc1_balance_of" => reply(self.balance(holder(&turn.argument()?))),
             "icrc1_transfer" => {
                 let transfer: Transfer = turn.argument()?;
@@ -128,7 +130,7 @@ impl Ledger {
     }
 
     fn credit(&mut self, holder: Holder, amount: u128) {
-        self.balances.insert(holder, self.balance(holder) + amount);
+        self.balances.insert(holder, self.balance(holder).saturating_add(amount));
     }
 
     fn next_block(&mut self) -> u64 {

@@ -105,7 +105,7 @@ fn perform(script: Script, first_note: usize) {
             Step::AcceptMessage => api::accept_message(),
             Step::BurnCycles(cycles) => note(Note::Number(api::cycles_burn(cycles))),
             Step::Work(instructions) => work(instructions),
-            Step::GrowHeap(pages) => _ = core::arch::wasm32::memory_grow(0, pages as usize),
+            Step::GrowHeap(pages) => grow_heap(pages as usize),
             Step::GrowStable(pages) => _ = api::stable_grow(pages),
             Step::Scribble(bytes) => scribble(bytes),
             Step::SetTimer(time) => note(Note::Number(api::global_timer_set(time).into())),
@@ -164,6 +164,12 @@ fn work(instructions: u64) {
     while api::instruction_counter() < end {
         (0..16).for_each(|_| black_box(&mut buffer).fill(0));
     }
+}
+
+/// Lints run for the host, which has no such instruction.
+fn grow_heap(_pages: usize) {
+    #[cfg(target_arch = "wasm32")]
+    core::arch::wasm32::memory_grow(0, _pages);
 }
 
 fn scribble(bytes: u64) {
