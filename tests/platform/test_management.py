@@ -105,7 +105,7 @@ def test_methods_for_canisters_only(net, a):
 
 @pytest.mark.parametrize(
     "method",
-    ["http_request", "sign_with_ecdsa", "vetkd_public_key", "bitcoin_get_utxos", "list_canisters"],
+    ["bitcoin_get_utxos", "list_canisters", "node_metrics_history"],
 )
 def test_a_method_that_cannery_lacks_says_so_and_refunds(a, method):
     request = call(MANAGEMENT, method=method, arg=EMPTY, cycles=T, then=[see("Refunded"), REPLY])

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from cannery import candid as interfaces
 from cannery.candid import NO_ARGUMENTS, CandidSource, Interface
-from cannery.errors import CanneryError, UsageError
+from cannery.errors import CanneryError, Halted, UsageError
 from cannery.network.call import Call, Exchange
 from cannery.network.handle import Canister, Mode
 from cannery.network.subnets import Subnet, SubnetRef, Subnets
@@ -195,8 +195,9 @@ class Client(Subnets):
     def migrate(self, canister: Target, subnet: SubnetRef) -> None:
         """Moves a canister with its id, state, cycles and open calls, while the others go on."""
         principal, place = principal_of(canister), self._place_of(subnet)
-        if not self._exists(principal):
-            raise UsageError(f"There is no canister {principal} on this network.")
+        with suppress(Halted):  # it is between subnets, and the order waits for that move to end
+            if not self._exists(principal):
+                raise UsageError(f"There is no canister {principal} on this network.")
         self._order("migrate", canister=str(principal), subnet=place)
 
     @contextmanager
