@@ -23,10 +23,14 @@ __all__ = [
     "engage_understudy",
     "evict_instances",
     "format_untyped",
+    "idle_costs",
     "parse_untyped",
     "read_metadata",
+    "reprice",
     "serve",
+    "set_coverage",
     "simulate",
+    "take_coverage",
     "verify_canister_signature",
 ]
 
@@ -36,6 +40,8 @@ _Answer: TypeAlias = bytes | tuple[int, str | None, str]
 _Request: TypeAlias = tuple[Identity, bytes, bytes, str, bytes]
 """The sender, the canister, the effective canister, the method and the argument."""
 
+_Frames: TypeAlias = Literal["wasm", "python"]
+"""Which stack a profile is of. A module with no CPython in it has only the first."""
 _Headers: TypeAlias = list[tuple[str, str]]
 _Call: TypeAlias = tuple[bytes, bytes, str, bytes, bytes | None, tuple[bytes, bytes] | None]
 """The sender, the canister, the method, the argument, an id on the subnet that it is for, and
@@ -64,6 +70,12 @@ class Network:
         """The timing is in JSON, as faults are. `null` and `None` change nothing."""
     def describe(self) -> str:
         """The subnets at a glance, in JSON."""
+    def set_tracing(self, is_on: bool) -> None:
+        """While it is off, a call has an answer, but no costs and no trace."""
+    def set_profiling(self, profiling: _Frames | None) -> None: ...
+    def canister_ids(self) -> list[bytes]: ...
+    def summary(self, canister: bytes) -> str | None:
+        """A canister at a glance, in JSON."""
     def host_of(self, canister: bytes) -> int | None: ...
     def migrate(self, canister: bytes, to: int) -> None: ...
     def inject(self, subnet: int, fault: str) -> None: ...
@@ -141,6 +153,8 @@ class Folder:
     def export(self, name: str, path: _Path) -> str: ...
     def take_in(self, path: _Path, name: str, importer: bytes, take_control: bool) -> str: ...
     def replay(self) -> str: ...
+    def trace(self, name: str | None, profiling: _Frames | None) -> str:
+        """By replay. `name` is a call's id or the start of its request id, and `None` the last."""
     def reopen(self, height: int, notes: str) -> str:
         """Saves the network as it was at `height`."""
 
@@ -192,6 +206,10 @@ class Sequencer:
     def deliver(self, subnet: int, number: int, nodes: int, got: list[_Fetch]) -> None: ...
     def spoil(self, subnet: int, replica: int) -> None:
         """Makes a replica diverge."""
+    def set_paused(self, is_paused: bool) -> None: ...
+    def step(self) -> None:
+        """Asks each subnet for one block, and leaves the network paused."""
+    def advance(self, nanoseconds: int) -> None: ...
     def migrate(self, source: int, canister: bytes, to: int) -> None: ...
     def hold_streams(self, is_held: bool) -> None: ...
 
@@ -201,10 +219,10 @@ class Saved: ...
 @final
 class Call:
     def answer(self) -> _Answer | None: ...
-    def costs(self) -> tuple[int, int]:
+    def costs(self) -> tuple[int, int] | None:
         """Instructions and cycles."""
     def latency(self) -> float | None: ...
-    def trace(self) -> str:
+    def trace(self) -> str | None:
         """The tree of calls, in JSON."""
 
 @final
@@ -290,6 +308,19 @@ def engage_understudy(
     It returns the new state with a reply in bytes or a reject in text, or the text of a trap, or
     `None` for a role that it does not know.
     """
+
+def reprice(usage: str, tariff: str) -> str:
+    """The fees, by canister and kind, for a trace's `usage`. All three are in JSON."""
+
+def idle_costs(account: str, tariff: str) -> tuple[int, int, int]:
+    """A day's rent for memory and for compute, and the freezing threshold, for a summary's
+    `account`. Both are in JSON."""
+
+def set_coverage(cache: _Path, is_on: bool) -> None:
+    """For every network in this process."""
+
+def take_coverage(cache: _Path) -> str:
+    """The `lines` that have run and the `notes` that were sent since the last call, in JSON."""
 
 def evict_instances() -> None:
     """The next message to each canister gets a fresh instance."""

@@ -5,7 +5,7 @@ import json
 import secrets
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 _MISDIRECTED = 421
 _SECONDS_IN_TRANSIT = 60
+_SECONDS_TO_STEP = 30
 _POLL_SECONDS = 0.02
 
 
@@ -141,18 +142,43 @@ class Cluster:
             return [it for it in described if it] if all(described) else None
         return None
 
-    async def trace(self, request_id: bytes) -> bytes | None:
-        """Each subnet has seen its own part of a call's tree."""
-        found = await asyncio.gather(*(it.trace(request_id) for it in self.subnets))
-        home = next((index for index, it in enumerate(found) if it), None)
-        if home is None or len(found) == 1:
-            return found[0]
-        first = json.loads(found[home] or b"")
-        if not traces.is_replicated(first):
-            return found[home]
-        others = (it for index, it in enumerate(self.subnets) if index != home)
-        rest = await asyncio.gather(*(it.trace(first["number"].to_bytes(8)) for it in others))
-        return json.dumps(traces.join([first, *map(json.loads, filter(None, rest))])).encode()
+    async def inspect(self, subnet: int, question: object) -> Any:
+        """`served/inspection.rs` lists the questions. `None` if there is no answer."""
+        answers = self.subnets[subnet].inspect(question)
+        if question == "totals":
+            totals = [it async for it in answers]
+            return totals[0] | {"queries": sum(it["queries"] for it in totals)} if totals else None
+        async with aclosing(answers):
+            return await anext(answers, None)
+
+    async def calls(self, limit: int, canister: str | None = None) -> list[dict[str, Any]]:
+        """The newest that began on any subnet."""
+        question = {"calls": {"limit": limit, "canister": canister}}
+        lists = [it for subnet in self.subnets async for it in subnet.inspect(question)]
+        calls = {call["id"]: call for found in reversed(lists) for call in found}
+        return sorted(calls.values(), key=lambda it: -it["time_ns"])[:limit]
+
+    async def trace(self, name: str) -> bytes | None:
+        """By a request id in hex, or a call's own. Each subnet has seen a part of the tree."""
+        subnets = range(len(self.subnets))
+        found = await asyncio.gather(*(self.inspect(it, {"trace": name}) for it in subnets))
+        first = next((it for it in found if it and it["calls"]), None)
+        if first and first["request_id"] == name and traces.is_replicated(first):
+            others = (it for it in subnets if not found[it])
+            root = {"trace": first["calls"][0]["id"]}
+            found += await asyncio.gather(*(self.inspect(it, root) for it in others))
+        parts = [it for it in found if it]
+        return json.dumps(traces.join(parts)).encode() if parts else None
+
+    async def step(self) -> None:
+        self.sequencer.step()
+        await self.until_made()
+
+    async def until_made(self) -> None:
+        """Waits for the blocks that an order has asked for, unless they take very long."""
+        deadline = time.monotonic() + _SECONDS_TO_STEP
+        while self.standing()["owes_block"] and time.monotonic() < deadline:
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def migrate(self, canister: bytes, target: int) -> None:
         """Returns when every subnet knows. One canister moves at a time."""

@@ -1,6 +1,7 @@
 """The HTTP front. It passes requests on to the subnets as they are, and knows nothing of them."""
 
 import os
+import re
 from collections.abc import Awaitable, Callable
 
 from fastapi import FastAPI, Request, Response
@@ -18,6 +19,7 @@ from cannery_emulator.values import Principal
 Ask = Callable[[Endpoint, bytes, bytes], Awaitable[tuple[int, bytes]]]
 """Given the principal in the URL and the request's body, it returns a status and a body."""
 
+_CALL_NAME = re.compile("[0-9a-f]{64}|[0-9a-z-]+/[0-9]+", re.IGNORECASE)
 _STATUS = "/api/v2/status"
 _ROUTES = {
     "/api/v2/canister/{principal}/call": Endpoint.CALL,
@@ -74,14 +76,30 @@ def create_app(cluster: Cluster) -> FastAPI:
             return PlainTextResponse("A subnet's process is being started again.", 503)
         return JSONResponse({"pid": os.getpid(), "timing": cluster.plan.timing, "subnets": subnets})
 
-    @app.get("/_/calls/{request_id}")
-    async def costs(request_id: str) -> Response:
-        try:
-            name = int(request_id, 16).to_bytes(32)
-        except (ValueError, OverflowError):
-            return PlainTextResponse("A request id is 32 bytes in hex.", 400)
-        if trace := await cluster.trace(name):
+    @app.get("/_/calls")
+    async def recent_calls(limit: str = "50", canister: str | None = None) -> Response:
+        if not re.fullmatch("[0-9]{1,4}", limit):
+            raise UsageError("The limit is a number from 0 to 9999.")
+        return JSONResponse(await cluster.calls(int(limit), canister and str(Principal(canister))))
+
+    @app.get("/_/calls/{name:path}")
+    async def trace(name: str) -> Response:
+        if not _CALL_NAME.fullmatch(name):
+            raise UsageError("A call goes by its request id, which is 32 bytes in hex, or its id.")
+        if trace := await cluster.trace(name.lower()):
             return Response(trace, media_type="application/json")
-        return PlainTextResponse("No recent call has that request id.", 404)
+        return PlainTextResponse("No recent call has that id.", 404)
+
+    @app.get("/_/canisters/{text}")
+    async def canister(text: str) -> Response:
+        principal = Principal(text)
+        question = {"canister": str(principal)}
+        if summary := await cluster.inspect(cluster.route(bytes(principal)), question):
+            return JSONResponse(summary)
+        return PlainTextResponse(f"This network has no canister {principal}.", 404)
+
+    @app.exception_handler(UsageError)
+    async def refuse(_: Request, error: UsageError) -> Response:
+        return PlainTextResponse(str(error), 400)
 
     return app

@@ -33,7 +33,7 @@ class Endpoint(IntEnum):
     SUBNET_CALL = 5
     SUBNET_QUERY = 6
     SUBNET_READ_STATE = 7
-    COSTS = 8
+    INSPECT = 8
     DESCRIBE = 9
     CHECKPOINT = 10
     READ_STATE_V3 = 11

@@ -53,6 +53,21 @@ async def _migrate(cluster: Cluster, canister: str, subnet: int) -> None:
     await cluster.migrate(bytes(Principal(canister)), _place(subnet, len(cluster.subnets)))
 
 
+async def _pause(cluster: Cluster) -> None:
+    cluster.sequencer.set_paused(True)
+
+
+async def _resume(cluster: Cluster) -> None:
+    cluster.sequencer.set_paused(False)
+
+
+async def _advance(cluster: Cluster, seconds: float) -> None:
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds > 0:
+        raise UsageError(f"Time moves on by more than 0 seconds, and not by {describe(seconds)}.")
+    cluster.sequencer.advance(round(min(seconds, 2**64) * 10**9))
+    await cluster.until_made()
+
+
 def _place(number: int, count: int, what: str = "subnet") -> int:
     if not is_whole(number, 0, count - 1):
         raise UsageError(f"There is no {what} {describe(number)}. They are 0 to {count - 1}.")
@@ -67,6 +82,10 @@ _ORDERS: dict[str, Callable[..., Awaitable[Any]]] = {
     "heal": _heal,
     "diverge": _diverge,
     "migrate": _migrate,
+    "pause": _pause,
+    "resume": _resume,
+    "step": Cluster.step,
+    "advance": _advance,
 }
 
 

@@ -5,13 +5,14 @@ import itertools
 import json
 import logging
 import socket
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from os import fsdecode
 from pathlib import Path
 from typing import Any
 
 from cannery_emulator import _native
-from cannery_emulator.errors import CanneryError
+from cannery_emulator.errors import CanneryError, UsageError
 from cannery_emulator.link import UNAVAILABLE, Endpoint, SubnetLink
 
 log = logging.getLogger(__name__)
@@ -123,13 +124,16 @@ class Replicas:
         first = next(self._turns) % (len(links) or 1)
         return links[first:] + links[:first]
 
-    async def trace(self, name: bytes) -> bytes | None:
-        """Only the replica that answered a query knows of it."""
-        for link in self._in_step(Endpoint.QUERY):
-            status, body = await _within_reason(link, Endpoint.COSTS, name, self._height)
+    async def inspect(self, question: object) -> AsyncGenerator[Any]:
+        """Each replica's answer, if it has one. Only the one that served a query knows of it."""
+        asked, links = json.dumps(question).encode(), self._in_step(Endpoint.QUERY)
+        # Always in one order, so that counters do not go back and forth between replicas.
+        for link in [it.link for it in self._replicas if it.link in links]:
+            status, body = await _within_reason(link, Endpoint.INSPECT, asked, self._height)
+            if status == 400:
+                raise UsageError(body.decode())
             if status == 200:
-                return body
-        return None
+                yield json.loads(body)
 
     async def checkpoint(self) -> Path:
         """The folder of a checkpoint that holds all that has been answered."""
@@ -177,11 +181,11 @@ class Replicas:
 
 
 async def _within_reason(
-    link: SubnetLink | None, endpoint: Endpoint, name: bytes = b"", height: int = 0
+    link: SubnetLink | None, endpoint: Endpoint, body: bytes = b"", height: int = 0
 ) -> Response:
     try:
         async with asyncio.timeout(_SECONDS_TO_ANSWER):
-            return await link.request(endpoint, name, height=height) if link else UNAVAILABLE
+            return await link.request(endpoint, b"", body, height) if link else UNAVAILABLE
     except TimeoutError:
         return UNAVAILABLE
 

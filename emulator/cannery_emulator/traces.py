@@ -5,7 +5,7 @@ from typing import Any
 
 Document = dict[str, Any]
 
-_TIMES = "submitted_ns", "answered_ns"
+_KNOWN_TO_ONE = "submitted_ns", "answered_ns", "request_id"
 
 
 def is_replicated(trace: Document) -> bool:
@@ -15,33 +15,52 @@ def is_replicated(trace: Document) -> bool:
 
 def join(parts: list[Document]) -> Document:
     calls: dict[str, Document] = {}
-    for call in (call for part in parts for call in part["calls"]):
-        calls[call["id"]] = _join_call(calls[call["id"]], call) if call["id"] in calls else call
+    bill: dict[str, Document] = {}
+    for part in parts:
+        for call in part["calls"]:
+            calls[call["id"]] = _join_call(calls[call["id"]], call) if call["id"] in calls else call
+        for canister, line in part["bill"].items():
+            bill[canister] = _join_line(bill[canister], line) if canister in bill else line
+    is_complete = all(it["complete"] for it in parts)
     return {
-        **parts[0],
         **_totals(parts),
         # Across a move, one subnet saw it submitted and another answered.
-        **{key: next(filter(None, (it[key] for it in parts)), None) for key in _TIMES},
-        "complete": all(it["complete"] for it in parts),
+        **{key: next(filter(None, (it[key] for it in parts)), None) for key in _KNOWN_TO_ONE},
+        "complete": is_complete,
         "calls": list(calls.values()),
+        "bill": bill,
+        "tariffs": {subnet: it for part in parts for subnet, it in part["tariffs"].items()},
+        "usage": [it for part in parts for it in part["usage"]] if is_complete else None,
     }
 
 
 def _join_call(one: Document, other: Document) -> Document:
     """The caller's subnet saw it made and answered, and the callee's saw it run."""
     known = {key: other[key] if one[key] is None else one[key] for key in one}
+    executions = one["executions"] + other["executions"]
     return {
         **known,
         **_totals([one, other]),
-        "refund": str(int(one["refund"]) + int(other["refund"])),
-        "executions": one["executions"] + other["executions"],
+        "refund": _sum("refund", one, other),
+        "executions": sorted(executions, key=lambda it: it["at"]["time_ns"]),
         "prints": one["prints"] + other["prints"],
         "waits": Counter(one["waits"]) + Counter(other["waits"]),
     }
 
 
-def _totals(parts: list[Document]) -> Document:
+def _join_line(one: Document, other: Document) -> Document:
+    fees = one["fees"], other["fees"]
     return {
-        "instructions": sum(it["instructions"] for it in parts),
-        "cycles": str(sum(int(it["cycles"]) for it in parts)),
+        "subnet": (one if one["fees"] else other)["subnet"],
+        "fees": {kind: _sum(kind, *fees) for kind in fees[0] | fees[1]},
+        **{key: _sum(key, one, other) for key in ("sent", "received", "minted")},
     }
+
+
+def _totals(parts: list[Document]) -> Document:
+    instructions = sum(it["instructions"] for it in parts)
+    return {"instructions": instructions, "cycles": _sum("cycles", *parts)}
+
+
+def _sum(key: str, *parts: Document) -> str:
+    return str(sum(int(it.get(key, 0)) for it in parts))

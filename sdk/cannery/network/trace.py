@@ -114,7 +114,7 @@ def _call(entry: dict[str, Any]) -> Trace:
         refund=int(entry["refund"]),
         instructions=entry["instructions"],
         cycles=int(entry["cycles"]),
-        executions=[Execution(**execution) for execution in entry["executions"]],
+        executions=[Execution(*map(it.get, Execution._fields)) for it in entry["executions"]],
         prints=[bytes.fromhex(text).decode(errors="replace") for text in entry["prints"]],
         waits=entry["waits"],
         hint=_UNREACHABLE.format(**entry) if entry["unreachable"] else entry["difference"],

@@ -67,7 +67,7 @@ impl Context {
     }
 
     /// Whether writes to memory are kept, and so tracked and charged.
-    pub(crate) fn keeps_memory(self) -> bool {
+    pub fn keeps_memory(self) -> bool {
         !matches!(self, ReplicatedQuery | Query | Inspect)
     }
 

@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use cannery_protocol::{Blob, GIB, MIB, Principal};
@@ -15,6 +16,7 @@ use crate::host::Result;
 use crate::instance::{Instance, Slot};
 use crate::module::validate::{Valid, validate};
 use crate::module::{Module, decompress};
+use crate::probe::{Coverage, Covered, Frames, Probes, Profiler, Watch};
 use crate::{
     CodeCache, Entry, Error, Invocation, Outcome, Understudy, WasmState, instrument, mapping,
     stand_in,
@@ -30,7 +32,10 @@ const WARM_HEAP_BYTES: u64 = 8 * GIB;
 
 /// A cheap handle. Networks and their forks can share one, since all that it holds is caches.
 #[derive(Clone)]
-pub struct Engine(Arc<Shared>);
+pub struct Engine {
+    shared: Arc<Shared>,
+    profiling: Option<Frames>,
+}
 
 struct Shared {
     wasmtime: wasmtime::Engine,
@@ -40,6 +45,8 @@ struct Shared {
     code: Mutex<LruCache<blake3::Hash, Arc<Code>>>,
     pool: Mutex<Pool>,
     understudy: OnceLock<Understudy>,
+    is_covering: AtomicBool,
+    coverage: Mutex<Coverage>,
 }
 
 /// Compiled and linked code, which modules with the same fingerprint share.
@@ -67,7 +74,7 @@ impl Engine {
             .memory_may_move(false)
             .memory_init_cow(false);
         let wasmtime = wasmtime::Engine::new(&config).expect("the configuration is fixed");
-        Self(Arc::new(Shared {
+        let shared = Shared {
             system_api: SystemApi::new(&wasmtime),
             wasmtime,
             cache,
@@ -75,48 +82,77 @@ impl Engine {
             code: Mutex::new(LruCache::new(WARM_MODULES)),
             pool: Mutex::new(Pool::new()),
             understudy: OnceLock::new(),
-        }))
+            is_covering: AtomicBool::new(false),
+            coverage: Mutex::default(),
+        };
+        Self { shared: shared.into(), profiling: None }
+    }
+
+    /// Whether what runs through this handle has a profile in its readings.
+    pub fn set_profiling(&mut self, frames: Option<Frames>) {
+        self.profiling = frames;
+    }
+
+    /// This is for every handle, so that it takes in forks and searches. A profile comes first.
+    pub fn set_coverage(&self, is_on: bool) {
+        self.shared.is_covering.store(is_on, Relaxed);
+    }
+
+    /// What has run since this was last called.
+    pub fn take_coverage(&self) -> Covered {
+        let coverage = std::mem::take(&mut *self.shared.coverage.lock());
+        coverage.report()
     }
 
     /// The next message to each canister gets a fresh instance, as every message does on mainnet.
     pub fn evict_instances(&self) {
-        *self.0.pool.lock() = Pool::new();
+        *self.shared.pool.lock() = Pool::new();
     }
 
     /// Only the first is taken on.
     pub fn engage(&self, understudy: Understudy) {
-        self.0.understudy.get_or_init(|| understudy);
+        self.shared.understudy.get_or_init(|| understudy);
     }
 
     /// Validates a module without compiling it.
     pub fn check(&self, bytes: &[u8]) -> Result<()> {
-        if !self.0.modules.lock().contains(&Sha256::digest(bytes)[..]) {
-            validate(&decompress(bytes)?, &self.0.system_api.signatures)?;
+        if !self.shared.modules.lock().contains(&Sha256::digest(bytes)[..]) {
+            validate(&decompress(bytes)?, &self.shared.system_api.signatures)?;
         }
         Ok(())
     }
 
     /// Validates and compiles a module, which may be gzipped.
     pub fn load(&self, bytes: Blob) -> Result<Arc<Module>> {
+        self.compile(bytes).inspect(|module| self.cover(module, Watch::default()))
+    }
+
+    fn cover(&self, module: &Module, watch: Watch) {
+        if self.shared.is_covering.load(Relaxed) {
+            self.shared.coverage.lock().add(module, watch);
+        }
+    }
+
+    fn compile(&self, bytes: Blob) -> Result<Arc<Module>> {
         let hash = Sha256::digest(&bytes).into();
-        if let Some(module) = self.0.modules.lock().get(&hash) {
+        if let Some(module) = self.shared.modules.lock().get(&hash) {
             return Ok(module.clone());
         }
         let wasm = decompress(&bytes)?;
-        let valid = validate(&wasm, &self.0.system_api.signatures)?;
-        let code = self.code(&valid, &bytes)?;
+        let valid = validate(&wasm, &self.shared.system_api.signatures)?;
+        let code = self.code(&valid, &bytes, None)?;
         let module = Arc::new(Module::new(bytes.clone(), hash, valid, code)?);
         // Some faults, such as an element beyond its table, show only on instantiation.
-        Instance::new()?.load(&module, &WasmState::default())?;
-        self.0.modules.lock().put(hash, module.clone());
+        Instance::new()?.load(&module, &module.code, &WasmState::default())?;
+        self.shared.modules.lock().put(hash, module.clone());
         Ok(module)
     }
 
-    fn code(&self, module: &Valid, bytes: &[u8]) -> Result<Arc<Code>> {
-        let Shared { wasmtime, system_api, cache, code, .. } = &*self.0;
+    fn code(&self, module: &Valid, bytes: &[u8], probes: Option<Probes>) -> Result<Arc<Code>> {
+        let Shared { wasmtime, system_api, cache, code, .. } = &*self.shared;
         let mut target = DefaultHasher::new();
         wasmtime.precompile_compatibility_hash().hash(&mut target);
-        let fingerprint = instrument::fingerprint(module);
+        let fingerprint = instrument::fingerprint(module, probes);
         let key = blake3::keyed_hash(fingerprint.as_bytes(), &target.finish().to_le_bytes());
         if let Some(code) = code.lock().get(&key) {
             return Ok(code.clone());
@@ -126,7 +162,7 @@ impl Engine {
         let machine_code = match cache.as_ref().and_then(|cache| cache.get(key, bytes)) {
             Some(machine_code) => machine_code,
             None => {
-                let instrumented = instrument::instrument(module)
+                let instrumented = instrument::instrument(module, probes)
                     .map_err(|error| Error::Instrumentation(error.to_string()))?;
                 // The threads of rayon's global pool would be missing in a forked process.
                 let threads = rayon::ThreadPoolBuilder::new().build();
@@ -148,6 +184,23 @@ impl Engine {
         Ok(made)
     }
 
+    fn probed_code<'a>(&self, module: &'a Module, watch: &Watch) -> Result<&'a Code> {
+        let probes = match watch {
+            Watch { profiler: Some(_), .. } => Probes::Calls,
+            Watch { notes: Some(_), .. } if module.has_dwarf => Probes::Stretches,
+            _ => return Ok(&module.code),
+        };
+        let compile = || {
+            let wasm = decompress(&module.bytes)?;
+            self.code(
+                &validate(&wasm, &self.shared.system_api.signatures)?,
+                &module.bytes,
+                Some(probes),
+            )
+        };
+        module.probed[probes as usize].get_or_init(compile).as_deref().map_err(Error::clone)
+    }
+
     /// Runs one message. The future yields at the end of each slice; see [`crate::Progress`].
     pub async fn run(
         &self,
@@ -157,21 +210,28 @@ impl Engine {
         invocation: Invocation,
     ) -> Outcome {
         let stand_in = |understudy| stand_in::run(understudy, module, state, entry, &invocation);
-        if let Some(outcome) = self.0.understudy.get().and_then(stand_in) {
+        if let Some(outcome) = self.shared.understudy.get().and_then(stand_in) {
             return outcome;
         }
-        let key = (module.code.key, invocation.canister.id);
-        let warm = self.0.pool.lock().take(&key);
-        let loaded = warm.map_or_else(Instance::new, Ok).and_then(|mut instance| {
-            instance.load(module, state)?;
-            Ok(instance)
+        let mut watch = Watch {
+            profiler: self.profiling.map(|frames| Profiler::new(module.symbols(), frames).into()),
+            notes: self.shared.is_covering.load(Relaxed).then(Vec::new),
+            runs: Vec::new(),
+        };
+        let loaded = self.probed_code(module, &watch).and_then(|code| {
+            let key = (code.key, invocation.canister.id);
+            let warm = self.shared.pool.lock().take(&key);
+            let mut instance = warm.map_or_else(Instance::new, Ok)?;
+            instance.load(module, code, state).map(|()| (key, instance))
         });
         match loaded {
-            Ok(instance) => {
-                let (outcome, instance) = instance.run(module, state, entry, invocation).await;
+            Ok((key, instance)) => {
+                let (outcome, instance) =
+                    instance.run(module, state, entry, invocation, &mut watch).await;
                 if let Some(instance) = instance {
-                    self.0.pool.lock().put(key, instance);
+                    self.shared.pool.lock().put(key, instance);
                 }
+                self.cover(module, watch);
                 outcome
             }
             Err(error) => Outcome::failed(error),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use cannery_protocol::{Account, Blob, Log};
+use cannery_protocol::{Account, Blob, Log, Pages};
 
 use crate::context::Contexts;
 use crate::error::Advice;
@@ -11,6 +11,7 @@ use crate::footprint::{Footprint, Touch};
 use crate::mapping::Mapping;
 use crate::marks::Marks;
 use crate::meter::Meter;
+use crate::probe::{Profiler, Watch};
 use crate::sliced::end_slice;
 use crate::{Changes, Context, Error, Invocation, Memory, Module, OutgoingCall};
 
@@ -99,6 +100,8 @@ pub struct Host {
     pub printed_bytes: usize,
     /// The System API function being served.
     pub function: &'static str,
+    pub watch: Watch,
+    pub pauses: u64,
     page_charges_made: u64,
 }
 
@@ -108,6 +111,7 @@ impl Host {
         memories: Memories,
         module: &Module,
         stable: Memory,
+        watch: Watch,
     ) -> Self {
         let mut host = Self {
             wasm64: module.wasm64,
@@ -126,6 +130,8 @@ impl Host {
             prints: Vec::new(),
             printed_bytes: 0,
             function: "",
+            watch,
+            pauses: 0,
             page_charges_made: 0,
             invocation,
         };
@@ -154,17 +160,39 @@ impl Host {
         }
     }
 
-    /// Charges for the memory touched since this was last called.
-    pub fn settle_pages(&mut self) {
+    /// The memory touched so far. Which pages have changed is known only at the end.
+    fn pages(&mut self) -> Pages {
         self.heap.collect_marks();
-        let prices = self.invocation.subnet.profile.pages;
         let (heap, stable) = (self.heap.footprint.counts, self.stable_footprint.counts);
-        let mut owed = prices.region_access * (heap.regions_accessed + stable.regions_accessed)
-            + prices.stable_page_write * stable.pages_written;
-        if self.invocation.context.keeps_memory() {
-            owed += prices.region_write * (heap.regions_written + stable.regions_written);
+        let writes_count = u64::from(self.invocation.context.keeps_memory());
+        Pages {
+            regions_accessed: heap.regions_accessed + stable.regions_accessed,
+            regions_written: writes_count * (heap.regions_written + stable.regions_written),
+            stable_pages_written: stable.pages_written,
+            heap_pages_changed: [0; 2],
         }
+    }
+
+    /// Charges for the memory touched since this was last called, and returns all that has been.
+    pub fn settle_pages(&mut self) -> Pages {
+        let pages = self.pages();
+        self.charge_pages(pages);
+        pages
+    }
+
+    pub fn charge_pages(&mut self, so_far: Pages) {
+        let owed = so_far.instructions(self.invocation.subnet.profile);
         self.meter.add(owed - std::mem::replace(&mut self.page_charges_made, owed));
+    }
+
+    /// The profiler, brought up to date, and the heap. The meter is left as it is, or a slice would
+    /// end elsewhere.
+    pub fn probe(&mut self) -> (&mut Profiler, &[u8]) {
+        let pages = self.pages().instructions(self.invocation.subnet.profile);
+        let used = self.meter.used_at(self.heap.memories.marks().counter());
+        let profiler = self.watch.profiler.as_mut().expect("only a profile's code has probes");
+        profiler.account(used - self.page_charges_made, pages);
+        (profiler, self.heap.memories.heap())
     }
 
     /// Serves compiled code whose counter has run out.
@@ -180,6 +208,7 @@ impl Host {
 
     pub async fn end_spent_slices(&mut self) {
         while self.meter.next_slice() {
+            self.pauses += u64::from(self.invocation.context.is_sliced());
             end_slice().await;
         }
     }

@@ -10,6 +10,7 @@ use crate::engine::Code;
 use crate::error::Trap;
 use crate::host::{Host, Memories, Result};
 use crate::mapping::{self, Mapping};
+use crate::probe::{Readings, Watch};
 use crate::{
     Changes, Closure, Entry, Error, Global, Invocation, Memory, Module, Outcome, WasmState,
     instrument, marks, sliced,
@@ -48,7 +49,7 @@ struct Instantiated {
 impl Instance {
     pub fn new() -> Result<Self> {
         let map = |bytes| Mapping::new(bytes as usize).map_err(engine_error);
-        let memories = Memories { heap: map(0)?, marks: map(marks::WASM_PAGES * WASM_PAGE)? };
+        let memories = Memories { heap: map(0)?, marks: map(marks::wasm_pages(0) * WASM_PAGE)? };
         Ok(Self { wasm: None, memories, mirror: PageMap::default() })
     }
 
@@ -57,7 +58,7 @@ impl Instance {
     }
 
     /// Makes this indistinguishable from a fresh instance in `state`.
-    pub fn load(&mut self, module: &Module, state: &WasmState) -> Result<()> {
+    pub fn load(&mut self, module: &Module, code: &Code, state: &WasmState) -> Result<()> {
         if state.heap.bytes < self.heap_bytes() {
             self.wasm = None;
             // SAFETY: the instance that knew the old length has just been dropped.
@@ -66,7 +67,7 @@ impl Instance {
         }
         let wasm = match &mut self.wasm {
             Some(wasm) => wasm,
-            empty => empty.insert(Instantiated::new(&module.code, &self.memories)?),
+            empty => empty.insert(Instantiated::new(code, &self.memories)?),
         };
         let missing = state.heap.bytes / WASM_PAGE - wasm.heap.size(&wasm.store);
         if missing > 0 {
@@ -86,18 +87,23 @@ impl Instance {
         state: &WasmState,
         entry: Entry,
         invocation: Invocation,
+        watch: &mut Watch,
     ) -> (Outcome, Option<Self>) {
         let Self { wasm, memories, mut mirror } = self;
         let mut wasm = wasm.expect("a state was loaded");
-        let host = Host::new(invocation, memories, module, state.stable.clone());
+        let host =
+            Host::new(invocation, memories, module, state.stable.clone(), std::mem::take(watch));
         wasm.store.data_mut().0 = Some(host);
         let ran = wasm.enter(entry, module.wasm64).await;
         let mut host = wasm.store.data_mut().0.take().expect("the host was put there above");
 
         let mut result = ran.map_err(|error| explain(error, module, &host.invocation));
+        if host.watch.profiler.is_some() {
+            host.probe();
+        }
         host.take_over_counter();
         let was_within_limit = host.meter.check_limit().is_ok();
-        host.settle_pages();
+        let mut pages = host.settle_pages();
         if was_within_limit {
             // Mainnet would have met these charges, and so the limit, on the way.
             result = result.and(host.meter.check_limit());
@@ -107,9 +113,20 @@ impl Instance {
         let keeps_memory = host.invocation.context.keeps_memory();
         let changed_pages = reconcile(&mut host, &mut mirror, keeps_memory && result.is_ok());
         if keeps_memory {
-            let prices = host.invocation.subnet.profile.pages.heap_page_changed;
-            host.meter.add(changed_pages * prices[usize::from(module.wasm64)]);
+            pages.heap_pages_changed[usize::from(module.wasm64)] = changed_pages;
+            host.charge_pages(pages);
         }
+        let page_charges = || pages.instructions(host.invocation.subnet.profile);
+        let readings = Readings {
+            pages,
+            pauses: host.pauses,
+            failure: result.as_ref().err().map(Error::to_string),
+            profile: host
+                .watch
+                .profiler
+                .take()
+                .map(|it| it.finish(page_charges(), host.meter.total())),
+        };
         // The stack can overflow between a bulk write and the call that marks it.
         let heap_is_known = !matches!(result, Err(Error::Trapped(Trap::StackOverflow, _)));
         let result = match result {
@@ -132,11 +149,13 @@ impl Instance {
 
         let mut memories = host.heap.memories;
         let wasm = (!memories.marks().take_segment_dropped()).then_some(wasm);
+        *watch = Watch { runs: memories.marks().take_runs(), ..host.watch };
         let outcome = Outcome {
             instructions: host.meter.total(),
             log: host.log,
             prints: host.prints,
             result,
+            readings,
         };
         (outcome, heap_is_known.then_some(Self { wasm, memories, mirror }))
     }

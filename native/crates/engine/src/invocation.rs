@@ -9,7 +9,7 @@ use cannery_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Error, WasmState};
+use crate::{Context, Error, Readings, WasmState};
 
 /// Message memory held for the response to an unbounded-wait call.
 pub const RESPONSE_RESERVATION: u64 = MAX_REPLY;
@@ -135,12 +135,21 @@ pub struct Outcome {
     /// Every `debug_print`, also those that the log had no room for.
     pub prints: Vec<Blob>,
     pub result: Result<Changes, Error>,
+    pub readings: Readings,
 }
 
 impl Outcome {
     /// Of an execution that never got going.
     pub fn failed(error: Error) -> Self {
-        Self { instructions: 0, log: Log::default(), prints: Vec::new(), result: Err(error) }
+        Self::without_wasm(Err(error))
+    }
+
+    pub fn without_wasm(result: Result<Changes, Error>) -> Self {
+        let readings = Readings {
+            failure: result.as_ref().err().map(Error::to_string),
+            ..Readings::default()
+        };
+        Self { instructions: 0, log: Log::default(), prints: Vec::new(), result, readings }
     }
 }
 

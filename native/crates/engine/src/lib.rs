@@ -19,6 +19,7 @@ mod mapping;
 mod marks;
 mod meter;
 mod module;
+mod probe;
 mod sliced;
 mod stand_in;
 mod state;
@@ -33,6 +34,7 @@ pub use invocation::{
     OutgoingCall, RESPONSE_RESERVATION, Room,
 };
 pub use module::{Hook, Metadata, MethodKind, Module, read_metadata};
+pub use probe::{Covered, Frame, Frames, Readings};
 pub use sliced::{Paused, Progress};
 pub use stand_in::{Cue, Performance, Understudy};
 pub use state::{Global, Memory, WasmState};

@@ -23,8 +23,13 @@ pub const SEGMENT_DROPPED: usize = 8;
 pub const READ_REGIONS: usize = 64;
 pub const WRITTEN_REGIONS: usize = READ_REGIONS + 2 * REGIONS;
 pub const WRITTEN_PAGES: usize = WRITTEN_REGIONS + REGIONS;
-pub const WASM_PAGES: u64 =
-    ((WRITTEN_PAGES + MARKS_PER_REGION * REGIONS) as u64).div_ceil(WASM_PAGE);
+/// A `u64` for each stretch of code that counts its runs.
+pub const RUNS: usize =
+    (WRITTEN_PAGES + MARKS_PER_REGION * REGIONS).next_multiple_of(WASM_PAGE as usize);
+
+pub fn wasm_pages(stretches: usize) -> u64 {
+    ((RUNS + size_of::<u64>() * stretches) as u64).div_ceil(WASM_PAGE)
+}
 
 pub struct Marks<'a>(pub &'a mut [u8]);
 
@@ -39,6 +44,13 @@ impl Marks<'_> {
 
     pub fn take_segment_dropped(&mut self) -> bool {
         std::mem::take(&mut self.0[SEGMENT_DROPPED]) != 0
+    }
+
+    /// Each stretch that has run since this was last called, and how often.
+    pub fn take_runs(&mut self) -> Vec<(usize, u64)> {
+        let counts = self.0[RUNS..].as_chunks_mut().0.iter_mut().enumerate();
+        let ran = counts.filter(|(_, count)| **count != [0; 8]);
+        ran.map(|(stretch, count)| (stretch, u64::from_le_bytes(std::mem::take(count)))).collect()
     }
 
     /// Clears the marks on a heap of `bytes`, and reports each as a range of bytes and whether it

@@ -34,9 +34,14 @@ impl Meter {
         self.used.min(self.budget.limit)
     }
 
+    /// What has been used when the counter stands there.
+    pub fn used_at(&self, counter: i64) -> u64 {
+        self.horizon().saturating_sub_signed(counter)
+    }
+
     /// Takes in what compiled code has used.
     pub fn read(&mut self, counter: i64) {
-        self.used = self.horizon().saturating_sub_signed(counter);
+        self.used = self.used_at(counter);
     }
 
     /// The same, where compiled code stopped at a check, perhaps ahead of a bulk operation.

@@ -1,7 +1,7 @@
 //! A module whose methods the host answers itself, so that a test can put an object of its own in a
 //! canister's place. The object's state lies in stable memory, and so forks like any other.
 
-use cannery_protocol::{Answer, Log, Principal};
+use cannery_protocol::{Answer, Principal};
 
 use crate::{Changes, Entry, Error, Invocation, Memory, Module, Outcome, WasmState};
 
@@ -43,5 +43,5 @@ pub(crate) fn run(
         Changes { state, answer: Some(answer), ..Changes::default() }
     };
     let result = performance.map(keep).map_err(|text| Error::CalledTrap(text, Default::default()));
-    Some(Outcome { instructions: 0, log: Log::default(), prints: Vec::new(), result })
+    Some(Outcome::without_wasm(result))
 }

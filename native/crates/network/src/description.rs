@@ -1,7 +1,9 @@
-//! A subnet at a glance, for tools: what the IC's own API does not tell.
+//! Subnets and canisters at a glance, for tools: what the IC's own API does not tell.
 
-use cannery_protocol::{CanisterRange, Principal};
-use cannery_subnet::State;
+use std::collections::BTreeMap;
+
+use cannery_protocol::{CanisterRange, Cycles, Fee, Principal};
+use cannery_subnet::{Canister, State};
 use serde_json::{Map, Value, json};
 
 use crate::Genesis;
@@ -28,4 +30,37 @@ pub fn describe(state: &State, genesis: &Genesis) -> Value {
         "creation_fee": spec.fees.creation().0 as u64,
         "stopping": state.stopping().map(awaited).collect::<Map<_, _>>(),
     })
+}
+
+/// Cycles are text, since JSON's numbers stop short of them. So the account is JSON in a string.
+pub fn summarize(canister: &Canister, state: &State) -> Value {
+    let (spec, account, summary) = (state.spec(), canister.account, canister.summary());
+    json!({
+        "id": canister.id,
+        "subnet": spec.index,
+        "status": summary.status,
+        "module_hash": canister.module().map(|it| hex::encode(it.hash)),
+        "controllers": canister.settings.controllers,
+        "version": canister.version,
+        "balance": account.balance.0.to_string(),
+        "reserved": account.reserved.0.to_string(),
+        "freezing_threshold": account.freezing_threshold(&spec.fees).0.to_string(),
+        "idle_burn_per_day": account.idle_burn_per_day(&spec.fees).0.to_string(),
+        "memory_bytes": account.memory_bytes,
+        "heap_bytes": summary.heap_bytes,
+        "stable_bytes": summary.stable_bytes,
+        "created_ns": canister.created_at,
+        "timer_ns": summary.timer,
+        "has_heartbeat": summary.has_heartbeat,
+        "open_calls": summary.open_calls,
+        "queued": summary.queued,
+        "spent": by_fee(Fee::ALL.into_iter().zip(summary.spent)),
+        "account": serde_json::to_string(&account).expect("it is plain data"),
+        "tariff": spec.tariff(),
+    })
+}
+
+pub fn by_fee(fees: impl IntoIterator<Item = (Fee, Cycles)>) -> Value {
+    let paid = fees.into_iter().filter(|(_, cycles)| *cycles > Cycles::ZERO);
+    json!(paid.map(|(fee, cycles)| (fee, cycles.0.to_string())).collect::<BTreeMap<_, _>>())
 }

@@ -26,6 +26,8 @@ pub enum Error {
     NoAnswer { rounds: u64 },
     #[error("The call is not in flight on this network: a rollback has undone it.")]
     Undone,
+    #[error("The block log does not have {0}. It holds updates, back to the oldest checkpoint.")]
+    NotLogged(String),
     #[error("Interrupted.")]
     Interrupted,
 }

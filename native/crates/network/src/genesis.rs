@@ -138,11 +138,7 @@ impl Genesis {
                 nodes,
                 profile,
                 fees: Fees::new(profile, kind, nodes),
-                limits: if kind == SubnetKind::System {
-                    Limits::SYSTEM
-                } else {
-                    Limits::APPLICATION
-                },
+                limits: Limits::of(kind),
                 peers: peers.clone(),
                 index,
                 root_key: keys[ROOT].subnet.public_der.as_slice().into(),

@@ -62,7 +62,7 @@ impl Journal {
                 let mut node = Node::unpack(checkpoint, engine)?;
                 let loaded_at = mark(&node);
                 while let Some(record) = replay.next_record()? {
-                    node.replay(decode(&record, replay.path())?, replay.path())?;
+                    node.replay(decode(&record, replay.path())?, replay.path(), &mut ())?;
                 }
                 Ok((node, loaded_at))
             })?;

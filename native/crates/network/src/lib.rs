@@ -17,10 +17,11 @@ mod state_tree;
 mod trace;
 
 pub use api::Endpoint;
+pub use description::summarize;
 pub use error::Error;
 pub use folder::{Folder, Target};
 pub use genesis::{Genesis, SubnetPlan};
 pub use local::{Hold, Mock, Network, Saved, UserCall};
 pub use orderer::{Fault, Timing};
 pub use served::{Sequencer, ask_supervisor, serve};
-pub use trace::{SharedTrace, Trace};
+pub use trace::{SharedTrace, Trace, reprice};

@@ -151,11 +151,16 @@ impl Node {
     }
 
     /// Executes a block of the log at `path` again, and checks that it comes out as it did.
-    pub fn replay(&mut self, record: Record, path: &Path) -> storage::Result<()> {
+    pub fn replay(
+        &mut self,
+        record: Record,
+        path: &Path,
+        observer: &mut dyn Observer,
+    ) -> storage::Result<()> {
         let Record { engine, block, outcome } = record;
         let height = block.height;
         let follows = height > self.state.height() && block.time >= self.state.time();
-        if follows && self.execute_for_log(block, &mut ()).0.outcome == outcome {
+        if follows && self.execute_for_log(block, observer).0.outcome == outcome {
             return Ok(());
         }
         let how = format!(

@@ -18,6 +18,7 @@ const MAX_RESERVATION_SECONDS: u128 = 300_000_000;
 
 /// What cycles were spent on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Fee {
     Memory,
     ComputeAllocation,
@@ -35,6 +36,21 @@ pub enum Fee {
 
 impl Fee {
     pub const COUNT: usize = Self::Signature as usize + 1;
+    pub const ALL: [Self; Self::COUNT] = {
+        use Fee::*;
+        [
+            Memory,
+            ComputeAllocation,
+            Ingress,
+            Instructions,
+            Transmission,
+            Creation,
+            Uninstall,
+            Burned,
+            Outcall,
+            Signature,
+        ]
+    };
 }
 
 /// The price list of one subnet.

@@ -1,5 +1,6 @@
 //! Names for canisters and for calls.
 
+use std::fmt;
 use std::ops::RangeInclusive;
 
 pub use ic_principal::Principal;
@@ -49,6 +50,20 @@ impl CanisterRange {
 pub struct CallId {
     pub issuer: Principal,
     pub number: u64,
+}
+
+impl CallId {
+    /// The reverse of its `Display`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (issuer, number) = text.split_once('/')?;
+        Some(Self { issuer: issuer.parse().ok()?, number: number.parse().ok()? })
+    }
+}
+
+impl fmt::Display for CallId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.issuer, self.number)
+    }
 }
 
 /// The call that some work belongs to, and the user's call or system task that set it off.

@@ -14,6 +14,7 @@ mod profile;
 mod reject;
 mod settings;
 mod time;
+mod usage;
 
 pub use account::{Account, OutOfCycles, ReservationError};
 pub use cycles::Cycles;
@@ -28,3 +29,4 @@ pub use profile::{PageCharges, Peer, Profile, SubnetKind, SubnetSpec};
 pub use reject::{ErrorCode, Reject, RejectCode};
 pub use settings::{Settings, Visibility};
 pub use time::Time;
+pub use usage::{Pages, Prepaid, Tariff, Usage};

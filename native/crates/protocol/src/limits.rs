@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::SubnetKind;
+
 pub const KIB: u64 = 1 << 10;
 pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;
@@ -84,4 +86,8 @@ impl Limits {
         heap_delta_bytes_rate: None,
         ..Self::APPLICATION
     };
+
+    pub fn of(kind: SubnetKind) -> Self {
+        if kind == SubnetKind::System { Self::SYSTEM } else { Self::APPLICATION }
+    }
 }

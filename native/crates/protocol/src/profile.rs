@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{Blob, CanisterRange, Cycles, Fees, Limits, Principal};
+use crate::{Blob, CanisterRange, Cycles, Fees, Limits, Principal, Tariff};
 
 /// The figures that have changed on mainnet between the dates that Cannery can emulate.
 #[derive(Debug, PartialEq, Eq)]
@@ -65,6 +65,21 @@ impl Profile {
     }
 }
 
+impl Serialize for Profile {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.name.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for &'static Profile {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        let known = Profile::ALL.map(|it| it.name).join(" and ");
+        let unknown = || de::Error::custom(format!("there is no profile {name:?}, only {known}"));
+        Profile::named(&name).ok_or_else(unknown)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SubnetKind {
@@ -104,6 +119,10 @@ pub struct Peer {
 }
 
 impl SubnetSpec {
+    pub fn tariff(&self) -> Tariff {
+        Tariff { profile: self.profile, kind: self.kind, nodes: self.nodes }
+    }
+
     /// The subnet that hosts an id unless it has been moved.
     pub fn home_of(&self, canister: Principal) -> Option<usize> {
         self.peers.iter().position(|peer| peer.ranges.iter().any(|range| range.contains(canister)))

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use serde::Serialize;
 
 use crate::errors::{UsageError, from_json, from_network, guard, principal};
-use crate::modules::engine;
+use crate::modules::{engine, frames};
 
 #[pyclass(frozen, module = "cannery_emulator._native")]
 pub struct Folder {
@@ -149,6 +149,11 @@ impl Folder {
 
     fn replay(&self, py: Python) -> PyResult<String> {
         json(self.with(py, core::Folder::replay)?)
+    }
+
+    fn trace(&self, py: Python, name: Option<&str>, profiling: Option<&str>) -> PyResult<String> {
+        let frames = frames(profiling)?;
+        json(self.with(py, |folder| folder.trace(name, frames))?.to_json())
     }
 
     fn reopen(&self, py: Python, height: u64, notes: &str) -> PyResult<String> {

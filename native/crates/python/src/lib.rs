@@ -9,6 +9,7 @@ mod identity;
 mod modules;
 mod network;
 mod outcalls;
+mod prices;
 mod search;
 mod served;
 mod simulation;
@@ -29,10 +30,12 @@ mod _native {
     #[pymodule_export]
     use crate::modules::{
         assemble_wat, check_module, compile_module, engage_understudy, evict_instances,
-        read_metadata,
+        read_metadata, set_coverage, take_coverage,
     };
     #[pymodule_export]
     use crate::network::{Call, Network, Saved};
+    #[pymodule_export]
+    use crate::prices::{idle_costs, reprice};
     #[pymodule_export]
     use crate::search::Search;
     #[pymodule_export]

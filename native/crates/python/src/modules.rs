@@ -4,12 +4,13 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use cannery_engine::{CodeCache, Cue, Engine};
+use cannery_engine::{CodeCache, Covered, Cue, Engine, Frames};
 use cannery_protocol::Reject;
 use parking_lot::Mutex;
 use pyo3::prelude::*;
+use serde_json::json;
 
-use crate::errors::{UsageError, guard};
+use crate::errors::{UsageError, from_json, guard};
 
 /// By cache folder. Every network gains from what another has compiled.
 static ENGINES: Mutex<BTreeMap<PathBuf, Engine>> = Mutex::new(BTreeMap::new());
@@ -61,6 +62,24 @@ pub fn engage_understudy(cache: PathBuf, perform: Py<PyAny>) {
 #[pyfunction]
 pub fn evict_instances() {
     ENGINES.lock().values().for_each(Engine::evict_instances);
+}
+
+#[pyfunction]
+pub fn set_coverage(cache: PathBuf, is_on: bool) {
+    engine(&cache).set_coverage(is_on);
+}
+
+#[pyfunction]
+pub fn take_coverage(py: Python, cache: PathBuf) -> PyResult<String> {
+    let Covered { lines, notes } = py.detach(|| guard(|| Ok(engine(&cache).take_coverage())))?;
+    let notes =
+        notes.iter().map(|((module, note), times)| (hex::encode(module), hex::encode(note), times));
+    Ok(json!({ "lines": lines, "notes": notes.collect::<Vec<_>>() }).to_string())
+}
+
+/// From `"wasm"` or `"python"`.
+pub fn frames(name: Option<&str>) -> PyResult<Option<Frames>> {
+    from_json(&json!(name).to_string())
 }
 
 #[pyfunction]

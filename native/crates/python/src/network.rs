@@ -15,7 +15,7 @@ use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyBytes;
 
 use crate::errors::{UsageError, from_json, from_network, guard, principal};
-use crate::modules::{PERFORMING, engine};
+use crate::modules::{PERFORMING, engine, frames};
 use crate::outcalls::{self, Got};
 
 type KeepGoing<'a> = &'a mut dyn FnMut() -> bool;
@@ -206,6 +206,36 @@ impl Network {
         })
     }
 
+    fn set_tracing(&self, py: Python, is_on: bool) -> PyResult<()> {
+        self.with(py, |network, _| {
+            network.set_tracing(is_on);
+            Ok(())
+        })
+    }
+
+    fn set_profiling(&self, py: Python, profiling: Option<&str>) -> PyResult<()> {
+        let frames = frames(profiling)?;
+        self.with(py, |network, _| {
+            network.set_profiling(frames);
+            Ok(())
+        })
+    }
+
+    fn canister_ids(&self, py: Python) -> PyResult<Vec<Vec<u8>>> {
+        self.with(py, |network, _| {
+            let ids = network.states().flat_map(|state| state.users_canisters());
+            Ok(ids.map(|id| id.as_slice().to_vec()).collect())
+        })
+    }
+
+    fn summary(&self, py: Python, canister: &[u8]) -> PyResult<Option<String>> {
+        let id = principal(canister)?;
+        self.with(py, |network, _| {
+            let state = network.locate(id)?.map(|subnet| network.state(subnet));
+            Ok(state.and_then(|it| Some(core::summarize(&*it.canister(id)?, it).to_string())))
+        })
+    }
+
     fn host_of(&self, py: Python, canister: &[u8]) -> PyResult<Option<usize>> {
         let id = principal(canister)?;
         self.with(py, |network, _| network.locate(id))
@@ -376,7 +406,7 @@ impl Network {
     }
 }
 
-fn duration(nanoseconds: u128) -> Duration {
+pub fn duration(nanoseconds: u128) -> Duration {
     Duration::from_nanos(nanoseconds.try_into().unwrap_or(u64::MAX))
 }
 
@@ -397,16 +427,15 @@ impl Call {
         answer.map(|answer| answer_to_python(py, &answer)).transpose()
     }
 
-    fn costs(&self) -> (u64, u128) {
-        let trace = self.0.lock();
-        (trace.instructions, trace.cycles.0)
+    fn costs(&self) -> Option<(u64, u128)> {
+        self.0.lock().costs().map(|(instructions, cycles)| (instructions, cycles.0))
     }
 
     fn latency(&self) -> Option<f64> {
         self.0.lock().latency().as_ref().map(Duration::as_secs_f64)
     }
 
-    fn trace(&self) -> String {
-        self.0.lock().to_json()
+    fn trace(&self) -> Option<String> {
+        self.0.lock().to_json().map(|it| it.to_string())
     }
 }

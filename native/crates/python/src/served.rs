@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use pyo3::prelude::*;
 
 use crate::errors::{CanneryError, from_json, from_network, guard, principal};
+use crate::network::duration;
 use crate::outcalls::{self, Fields, Got};
 
 #[pyfunction]
@@ -83,6 +84,18 @@ impl Sequencer {
 
     fn spoil(&self, subnet: usize, replica: usize) {
         self.0.lock().iter().for_each(|it| it.spoil(subnet, replica));
+    }
+
+    fn set_paused(&self, is_paused: bool) {
+        self.0.lock().iter().for_each(|it| it.set_paused(is_paused));
+    }
+
+    fn step(&self) {
+        self.0.lock().iter().for_each(core::Sequencer::step);
+    }
+
+    fn advance(&self, nanoseconds: u128) -> PyResult<()> {
+        self.with(|it| it.advance(duration(nanoseconds)).map_err(from_network))
     }
 
     fn migrate(&self, source: usize, canister: &[u8], to: usize) -> PyResult<()> {

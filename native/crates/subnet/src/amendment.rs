@@ -4,6 +4,7 @@ use cannery_engine::Memory;
 use cannery_protocol::{Cycles, MAX_STABLE_MEMORY, Principal, Time};
 
 use crate::canister::Canister;
+use crate::event::Attention;
 use crate::state::State;
 
 pub enum Amendment<'a> {
@@ -19,7 +20,7 @@ impl State {
     }
 
     pub fn amend(&mut self, id: Principal, amendment: Amendment) -> Result<(), String> {
-        let scope = &mut self.scope(false);
+        let scope = &mut self.scope(Attention::Nothing);
         let amended = self.update(id, scope, |canister, _| canister.amend(amendment));
         amended.unwrap_or_else(|| Err(format!("There is no canister {id} on this network.")))
     }

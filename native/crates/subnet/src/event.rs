@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
-use cannery_engine::Context;
-use cannery_protocol::{Answer, Blob, CallId, Cause, Cycles, Fee, Ingress, Principal};
+use cannery_engine::{Context, Readings};
+use cannery_protocol::{
+    Answer, Blob, CallId, Cause, Cycles, Fee, Ingress, Principal, Tariff, Time, Usage,
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug)]
 pub enum Event {
+    /// Where and when the events that follow happened.
+    Round(Round),
     /// A call was made. One without a parent came from a user, or is a system task.
     Called {
         cause: Cause,
@@ -21,9 +25,13 @@ pub enum Event {
     /// Wasm ran for a call: its method, a callback, or a stage of an install.
     Ran {
         cause: Cause,
+        canister: Principal,
         context: Context,
         instructions: u64,
         failed: bool,
+        /// Whether the state that it ended in was kept.
+        committed: bool,
+        readings: Readings,
     },
     /// Instructions were billed for work that is not Wasm, such as compiling.
     Worked {
@@ -55,9 +63,16 @@ pub enum Event {
         fee: Fee,
         cycles: Cycles,
     },
-    Minted {
+    /// What the charges are for. It is told also where it is free.
+    Used {
         cause: Cause,
         canister: Principal,
+        usage: Usage,
+    },
+    Credited {
+        cause: Cause,
+        canister: Principal,
+        credit: Credit,
         cycles: Cycles,
     },
     /// A call, or the answer to it, was in its canister's queue at the end of a round.
@@ -79,6 +94,24 @@ pub enum Event {
         cause: Cause,
         cycles: Cycles,
     },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Round {
+    pub subnet: usize,
+    pub tariff: Tariff,
+    pub height: u64,
+    pub time: Time,
+}
+
+/// Where cycles that enter a balance come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Credit {
+    Minted,
+    /// From a call that another made.
+    Received,
+    /// From a call that the canister attached them to.
+    Returned,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -109,6 +142,7 @@ impl Event {
 
     pub fn cause(&self) -> Option<Cause> {
         match *self {
+            Self::Round(_) => None,
             Self::Charged { cause, .. } => cause,
             Self::Called { cause, .. }
             | Self::Ran { cause, .. }
@@ -116,7 +150,8 @@ impl Event {
             | Self::Printed { cause, .. }
             | Self::Answered { cause, .. }
             | Self::Refunded { cause, .. }
-            | Self::Minted { cause, .. }
+            | Self::Used { cause, .. }
+            | Self::Credited { cause, .. }
             | Self::Waited { cause, .. }
             | Self::Unreachable { cause }
             | Self::Disagreed { cause, .. }
@@ -125,12 +160,20 @@ impl Event {
     }
 }
 
+/// Events that an observer has no wish for are not even made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attention {
+    Nothing,
+    /// Only how each user's call ends.
+    Answers,
+    Everything,
+}
+
 pub trait Observer {
     fn observe(&mut self, event: Event);
 
-    /// For an observer that is not, no event is even made.
-    fn is_watching(&self) -> bool {
-        true
+    fn attention(&self) -> Attention {
+        Attention::Everything
     }
 }
 
@@ -138,8 +181,8 @@ pub trait Observer {
 impl Observer for () {
     fn observe(&mut self, _: Event) {}
 
-    fn is_watching(&self) -> bool {
-        false
+    fn attention(&self) -> Attention {
+        Attention::Nothing
     }
 }
 

@@ -167,12 +167,11 @@ impl State {
             return Err(ErrorCode::IngressHistoryFull
                 .reject(format!("Maximum ingress history capacity {HISTORY_CAPACITY} reached")));
         }
-        let fee = self.spec.fees.ingress(bytes);
         let mut call = Some(call);
         if let Some(payer) = payer {
             let deliver = |canister: &mut Canister, scope: &mut Scope| {
                 let origin = &call.as_ref().expect("not yet delivered").origin;
-                canister.pay_for_ingress(fee, origin, scope)?;
+                canister.pay_for_ingress(bytes, origin, scope)?;
                 if let Some(call) = call.take_if(|call| call.origin.callee == payer) {
                     canister.check_running()?;
                     canister.inputs.push(Input::Call(call), Source::Ingress);

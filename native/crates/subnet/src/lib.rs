@@ -32,7 +32,8 @@ mod stream;
 
 pub use amendment::Amendment;
 pub use canister::Canister;
-pub use event::{Event, Observer, Wait};
+pub use canister::summary::Summary;
+pub use event::{Attention, Credit, Event, Observer, Round, Wait};
 pub use history::{IngressRecord, IngressStatus};
 pub use ingress::{address_of, effective_canister};
 pub use management::{canister_id_record, service as management_service};

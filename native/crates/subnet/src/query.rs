@@ -69,7 +69,7 @@ impl State {
         observer: &mut dyn Observer,
         keep_going: &mut dyn FnMut() -> bool,
     ) -> Result<Answer, Interrupted> {
-        let scope = self.scope(observer.is_watching());
+        let scope = self.scope(observer.attention());
         let instructions_left = MAX_TREE_INSTRUCTIONS.max(self.spec.limits.query);
         let mut tree =
             Tree { state: self, engine, keep_going, scope, instructions_left, calls_made: 0 };
@@ -154,7 +154,7 @@ impl Tree<'_> {
     }
 
     fn answered(&mut self, cause: Cause, answer: Answer) -> Answer {
-        self.scope.tell(|| Event::Answered { cause, answer: answer.clone(), refund: Cycles::ZERO });
+        self.scope.conclude(cause, answer.clone(), Cycles::ZERO);
         answer
     }
 
@@ -288,7 +288,7 @@ impl Tree<'_> {
                 Progress::Paused(_) => return Err(Abort::Interrupted),
             }
         };
-        self.scope.ran(&mut outcome, context, frame.cause, frame.canister.id);
+        self.scope.ran(&mut outcome, context, frame.cause, frame.canister.id, false);
         self.instructions_left -= outcome.instructions;
         frame.message.earlier_instructions += outcome.instructions;
         if let Ok(changes) = &mut outcome.result {

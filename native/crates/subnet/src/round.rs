@@ -92,7 +92,7 @@ impl State {
         assert!(block.height > self.height && block.time >= self.time, "blocks go forwards");
         let previous = std::mem::replace(&mut self.height, block.height);
         self.time = block.time;
-        let scope = &mut self.scope(observer.is_watching());
+        let scope = &mut self.scope(observer.attention());
 
         self.pass_heights(previous, block.height - 1, scope);
         self.time_out_messages(scope);

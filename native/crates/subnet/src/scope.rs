@@ -5,10 +5,11 @@ use std::sync::Arc;
 use cannery_engine::{Context, Outcome};
 use cannery_protocol::{
     Answer, Cause, Cycles, Message, Principal, Request, RequestId, Response, SubnetSpec, Time,
+    Usage,
 };
 
 use crate::call::{Origin, Route};
-use crate::event::{Event, Observer};
+use crate::event::{Attention, Credit, Event, Observer, Round};
 use crate::history::IngressStatus;
 
 pub struct Scope {
@@ -25,13 +26,13 @@ pub struct Scope {
     pub instructions: u64,
     /// The next execution is to trap before it has done anything.
     pub is_doomed: bool,
-    /// `None` when nobody is watching.
-    events: Option<Vec<Event>>,
+    attention: Attention,
+    events: Vec<Event>,
 }
 
 impl Scope {
-    pub fn new(spec: Arc<SubnetSpec>, time: Time, height: u64, watched: bool) -> Self {
-        let (outbox, statuses, events) = (Vec::new(), Vec::new(), watched.then(Vec::new));
+    pub fn new(spec: Arc<SubnetSpec>, time: Time, height: u64, attention: Attention) -> Self {
+        let (outbox, statuses, events) = Default::default();
         Self {
             spec,
             time,
@@ -42,13 +43,14 @@ impl Scope {
             transactions: 0,
             instructions: 0,
             is_doomed: false,
+            attention,
             events,
         }
     }
 
     /// An empty scope in the same round, for work that runs apart or may be undone.
     pub fn branch(&self) -> Self {
-        Self::new(self.spec.clone(), self.time, self.height, self.events.is_some())
+        Self::new(self.spec.clone(), self.time, self.height, self.attention)
     }
 
     pub fn merge(&mut self, branch: Self) {
@@ -56,24 +58,36 @@ impl Scope {
         self.statuses.extend(branch.statuses);
         self.heap_delta += branch.heap_delta;
         self.transactions += branch.transactions;
-        if let (Some(events), Some(more)) = (&mut self.events, branch.events) {
-            events.extend(more);
-        }
+        self.events.extend(branch.events);
     }
 
     pub fn is_watched(&self) -> bool {
-        self.events.is_some()
+        self.attention == Attention::Everything
     }
 
     pub fn tell(&mut self, event: impl FnOnce() -> Event) {
-        if let Some(events) = &mut self.events {
-            events.push(event());
+        if self.is_watched() {
+            self.events.push(event());
+        }
+    }
+
+    /// For the answer to a call that no canister made, which a host must pass on.
+    pub fn conclude(&mut self, cause: Cause, answer: Answer, refund: Cycles) {
+        if self.attention != Attention::Nothing {
+            self.events.push(Event::Answered { cause, answer, refund });
         }
     }
 
     pub fn report(&mut self, observer: &mut dyn Observer) {
-        for event in self.events.iter_mut().flat_map(|events| events.drain(..)) {
-            observer.observe(event);
+        if !self.events.is_empty() {
+            let (subnet, tariff) = (self.spec.index, self.spec.tariff());
+            observer.observe(Event::Round(Round {
+                subnet,
+                tariff,
+                height: self.height,
+                time: self.time,
+            }));
+            self.events.drain(..).for_each(|event| observer.observe(event));
         }
     }
 
@@ -92,7 +106,7 @@ impl Scope {
             }
             Route::System => {}
         }
-        self.tell(|| Event::Answered { cause, answer, refund });
+        self.conclude(cause, answer, refund);
     }
 
     /// Notes that a call has begun and will be answered later.
@@ -125,12 +139,27 @@ impl Scope {
         context: Context,
         cause: Cause,
         canister: Principal,
+        may_commit: bool,
     ) {
         for text in outcome.prints.drain(..) {
             self.tell(|| Event::Printed { cause, canister, text });
         }
         let (instructions, failed) = (outcome.instructions, outcome.result.is_err());
-        self.tell(|| Event::Ran { cause, context, instructions, failed });
+        let committed = may_commit && !failed && context.keeps_memory();
+        self.tell(|| {
+            let readings = std::mem::take(&mut outcome.readings);
+            Event::Ran { cause, canister, context, instructions, failed, committed, readings }
+        });
+    }
+
+    pub fn used(&mut self, cause: Cause, canister: Principal, usage: Usage) {
+        self.tell(|| Event::Used { cause, canister, usage });
+    }
+
+    pub fn credited(&mut self, cause: Cause, canister: Principal, credit: Credit, cycles: Cycles) {
+        if cycles > Cycles::ZERO {
+            self.tell(|| Event::Credited { cause, canister, credit, cycles });
+        }
     }
 
     pub fn lose(&mut self, cause: Cause, cycles: Cycles) {

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agenda::Agenda;
 use crate::canister::Canister;
+use crate::event::Attention;
 use crate::history::{IngressHistory, IngressRecord};
 use crate::management::Management;
 use crate::migration::Migration;
@@ -112,11 +113,20 @@ impl State {
         self.canisters.len() - self.built_in().count()
     }
 
+    pub fn users_canisters(&self) -> impl Iterator<Item = Principal> {
+        let built_in: Vec<_> = self.built_in().map(|it| it.id).collect();
+        self.canister_ids().filter(move |id| !built_in.contains(id))
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        self.agenda.usage.memory_bytes
+    }
+
     pub fn metrics(&self) -> Metrics {
         let spent = self.canisters.values().map(|canister| canister.cycles_spent());
         Metrics {
             canisters: self.canisters.len() as u64,
-            memory_bytes: self.agenda.usage.memory_bytes,
+            memory_bytes: self.memory_bytes(),
             consumed: spent.sum::<Cycles>() + self.other_fees,
             transactions: self.transactions,
         }
@@ -139,7 +149,7 @@ impl State {
     pub fn canister(&self, id: Principal) -> Option<Cow<'_, Canister>> {
         let mut canister = Cow::Borrowed(&**self.canisters.get(&id)?);
         if canister.owes_rent(self.rent_collected_at) {
-            canister.to_mut().pay_rent(self.rent_collected_at, &mut self.scope(false));
+            canister.to_mut().pay_rent(self.rent_collected_at, &mut self.scope(Attention::Nothing));
         }
         Some(canister)
     }
@@ -189,8 +199,8 @@ impl State {
         hasher.finalize().into()
     }
 
-    pub(crate) fn scope(&self, watched: bool) -> Scope {
-        Scope::new(self.spec.clone(), self.time, self.height, watched)
+    pub(crate) fn scope(&self, attention: Attention) -> Scope {
+        Scope::new(self.spec.clone(), self.time, self.height, attention)
     }
 
     /// The one way to change a canister: its rent is paid first, and the agenda follows after.

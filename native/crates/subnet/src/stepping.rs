@@ -32,7 +32,7 @@ impl State {
         engine: &Engine,
         observer: &mut dyn Observer,
     ) -> (Vec<Message>, u64) {
-        let scope = &mut self.scope(observer.is_watching());
+        let scope = &mut self.scope(observer.attention());
         scope.is_doomed = is_doomed;
         match stimulus {
             Stimulus::Ingress(cause, ingress) => self.take_ingress(cause, ingress, scope),

@@ -6,6 +6,7 @@ use super::{Api, CALL, SENT_BYTE, Width};
 use crate::Error;
 use crate::context::Contexts;
 use crate::host::{Host, Result};
+use crate::probe::NOTE;
 
 const MAX_TEXT: usize = 32 * KIB as usize;
 /// How much of one message's printing is handed to observers, each print counted with an overhead.
@@ -30,6 +31,13 @@ fn debug_print(host: &mut Host, src: usize, size: usize) -> Result<()> {
     host.enter(Contexts::ANY, (100 + logging(host, size)).saturating_add(written))?;
     let text =
         host.heap.read("", src, size).unwrap_or(b"(debug_print message out of memory bounds)");
+    if let Some((notes, note)) = host.watch.notes.as_mut().zip(text.strip_prefix(NOTE)) {
+        if host.printed_bytes < MAX_PRINTED {
+            host.printed_bytes += note.len() + PRINT_OVERHEAD;
+            notes.push(note.into());
+        }
+        return Ok(());
+    }
     host.log.write(host.invocation.time, text, host.invocation.canister.settings.log_capacity);
     if host.printed_bytes < MAX_PRINTED {
         let text = &text[..text.len().min(MAX_TEXT)];

@@ -74,6 +74,7 @@ impl<I: Width> Api<I> {
                 })
             })
             .expect("names are unique");
+        api.define_probes().expect("names are unique");
         message::define(&mut api);
         canister::define(&mut api);
         calls::define(&mut api);
@@ -81,6 +82,19 @@ impl<I: Width> Api<I> {
         stable::define(&mut api);
         debug::define(&mut api);
         api
+    }
+
+    fn define_probes(&mut self) -> wasmtime::Result<()> {
+        let enter = |mut caller: Caller<Slot>, function: u32| {
+            let (profiler, heap) = caller.data_mut().host().probe();
+            profiler.enter(function, heap)
+        };
+        let resume = |mut caller: Caller<Slot>, node: u32| {
+            let (profiler, heap) = caller.data_mut().host().probe();
+            profiler.resume(node, heap);
+        };
+        self.linker.func_wrap(instrument::ENTER.0, instrument::ENTER.1, enter)?;
+        self.linker.func_wrap(instrument::RESUME.0, instrument::RESUME.1, resume).map(drop)
     }
 
     fn define<Params>(&mut self, name: &'static str, function: impl HostFunction<I, Params>) {

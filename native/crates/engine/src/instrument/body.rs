@@ -13,6 +13,7 @@ use wasmparser::{FunctionBody, Operator};
 use super::{Layout, Result};
 use crate::costs::{self, Access};
 use crate::marks::{self, PAGE_BITS, REGION_BITS};
+use crate::probe::Probes;
 
 /// Beyond every instruction limit, yet too small to wrap the counter.
 const LARGEST_CHARGE: i64 = 1 << 62;
@@ -31,6 +32,8 @@ enum Local {
     F32,
     F64,
     V128,
+    /// What the host knows this call by. Only code with probes for calls has it.
+    Frame,
 }
 
 struct Writer {
@@ -39,7 +42,18 @@ struct Writer {
     first_local: u32,
 }
 
-pub fn rewrite(body: &FunctionBody, parameters: u32, mut layout: Layout) -> Result<Function> {
+/// Unlike a block that is paid for, a stretch ends at a call, which may never return.
+pub fn ends_stretch(operator: &Operator) -> bool {
+    costs::ends_block(operator) || is_call(operator)
+}
+
+/// `stretches` numbers those that count their runs.
+pub fn rewrite(
+    body: &FunctionBody,
+    (index, parameters): (u32, u32),
+    mut layout: Layout,
+    stretches: &mut usize,
+) -> Result<Function> {
     let mut locals = Vec::new();
     for group in body.get_locals_reader()? {
         let (count, ty) = group?;
@@ -49,6 +63,10 @@ pub fn rewrite(body: &FunctionBody, parameters: u32, mut layout: Layout) -> Resu
     let operators: Vec<Operator> =
         body.get_operators_reader()?.into_iter().collect::<wasmparser::Result<_>>()?;
 
+    if layout.probes == Some(Probes::Calls) {
+        let frame = writer.local(Local::Frame);
+        writer.code().i32_const(index as i32).call(layout.enter).local_set(frame);
+    }
     writer.load_counter();
     let (mut surcharge, mut checked, mut depth) = (costs::FUNCTION_ENTRY, true, 0);
     for block in operators.split_inclusive(costs::ends_block) {
@@ -65,8 +83,12 @@ pub fn rewrite(body: &FunctionBody, parameters: u32, mut layout: Layout) -> Resu
         if observable {
             writer.store_counter();
         }
-        for operator in block {
-            writer.operator(operator)?;
+        for stretch in block.split_inclusive(is_call) {
+            if layout.probes == Some(Probes::Stretches) {
+                writer.count_run(*stretches);
+                *stretches += 1;
+            }
+            stretch.iter().try_for_each(|operator| writer.operator(operator))?;
         }
         checked = matches!(block.last(), Some(Operator::Loop { .. }));
     }
@@ -101,6 +123,7 @@ impl Writer {
         let address = layout.address_type();
         let added = [I64, address, address, address, I32, I32, I32, I64, F32, F64, V128];
         locals.extend(added.map(|ty| (1, ty)));
+        locals.extend((layout.probes == Some(Probes::Calls)).then_some((1, I32)));
         Self { function: Function::new(locals), layout, first_local }
     }
 
@@ -135,11 +158,14 @@ impl Writer {
             Operator::MemoryCopy { .. }
             | Operator::MemoryFill { .. }
             | Operator::MemoryInit { .. } => self.before_bulk(operator),
+            Operator::Call { function_index } | Operator::ReturnCall { function_index } => {
+                self.before_call(*function_index)
+            }
             _ => access.into_iter().for_each(|access| self.before_access(access)),
         }
         self.function.instruction(&instruction);
         match operator {
-            Operator::Call { .. } | Operator::CallIndirect { .. } => self.load_counter(),
+            Operator::Call { .. } | Operator::CallIndirect { .. } => self.after_call(),
             Operator::MemoryCopy { .. } => {
                 self.mark_range(self.layout.mark_read, Local::Source);
                 self.mark_range(self.layout.mark_written, Local::Address);
@@ -153,6 +179,27 @@ impl Writer {
             _ => access.into_iter().for_each(|access| self.after_access(access)),
         }
         Ok(())
+    }
+
+    /// An import has no body to report its own entry from.
+    fn before_call(&mut self, callee: u32) {
+        let Layout { probes, refill, enter, .. } = self.layout;
+        if probes == Some(Probes::Calls) && callee < refill {
+            self.code().i32_const(callee as i32).call(enter).drop();
+        }
+    }
+
+    fn after_call(&mut self) {
+        if self.layout.probes == Some(Probes::Calls) {
+            let (frame, resume) = (self.local(Local::Frame), self.layout.resume);
+            self.code().local_get(frame).call(resume);
+        }
+        self.load_counter();
+    }
+
+    fn count_run(&mut self, stretch: usize) {
+        let runs = at(marks::RUNS + size_of::<u64>() * stretch);
+        self.code().i32_const(0).i32_const(0).i64_load(runs).i64_const(1).i64_add().i64_store(runs);
     }
 
     fn load_counter(&mut self) {
@@ -274,6 +321,10 @@ impl Writer {
 /// An offset in the marks memory.
 fn at(offset: usize) -> MemArg {
     MemArg { offset: offset as u64, align: 0, memory_index: 1 }
+}
+
+fn is_call(operator: &Operator) -> bool {
+    matches!(operator, Operator::Call { .. } | Operator::CallIndirect { .. })
 }
 
 fn nesting(operator: &Operator) -> i64 {

@@ -15,12 +15,18 @@ use wasm_encoder::{
 };
 use wasmparser::DataKind;
 
+pub use self::body::ends_stretch;
 use crate::marks;
 use crate::module::sections::Sections;
 use crate::module::validate::Valid;
+use crate::probe::Probes;
 
-/// The one injected import, called when the counter has gone below zero.
+/// The injected imports. The first is called when the counter has gone below zero, and the others
+/// only by [`Probes::Calls`].
 pub const REFILL: (&str, &str) = ("cannery", "refill");
+pub const ENTER: (&str, &str) = ("cannery", "enter");
+pub const RESUME: (&str, &str) = ("cannery", "resume");
+pub const INJECTED: u32 = 3;
 pub const HEAP: &str = "heap";
 pub const TABLE: &str = "table";
 
@@ -38,8 +44,11 @@ type Result<T> = std::result::Result<T, reencode::Error<Infallible>>;
 #[derive(Clone, Copy)]
 struct Layout {
     wasm64: bool,
-    /// The last import, which moves every defined function up by one.
+    probes: Option<Probes>,
+    /// The first of the injected imports, which move every defined function up.
     refill: u32,
+    enter: u32,
+    resume: u32,
     mark_read: u32,
     mark_written: u32,
 }
@@ -54,12 +63,12 @@ impl Reencode for Layout {
     type Error = Infallible;
 
     fn function_index(&mut self, index: u32) -> Result<u32> {
-        Ok(index + u32::from(index >= self.refill))
+        Ok(index + INJECTED * u32::from(index >= self.refill))
     }
 }
 
 /// Equal for two modules only if [`instrument`] makes the same of them.
-pub fn fingerprint(module: &Valid) -> blake3::Hash {
+pub fn fingerprint(module: &Valid, probes: Option<Probes>) -> blake3::Hash {
     const SOURCES: [&str; 4] = [
         include_str!("mod.rs"),
         include_str!("body.rs"),
@@ -72,7 +81,7 @@ pub fn fingerprint(module: &Valid) -> blake3::Hash {
     };
     SOURCES.iter().for_each(|source| add(source.as_bytes()));
     let sections = &module.sections;
-    let shape = (sections.is_wasm64(), sections.max_heap_pages(), sections.entries());
+    let shape = (sections.is_wasm64(), sections.max_heap_pages(), sections.entries(), probes);
     add(format!("{shape:?}").as_bytes());
     for (id, bytes) in &sections.verbatim {
         add(&[*id]);
@@ -82,35 +91,43 @@ pub fn fingerprint(module: &Valid) -> blake3::Hash {
     hasher.finalize()
 }
 
-pub fn instrument(valid: &Valid) -> Result<Vec<u8>> {
+pub fn instrument(valid: &Valid, probes: Option<Probes>) -> Result<Vec<u8>> {
     let module = &valid.sections;
-    let functions = module.functions.len() as u32;
+    let (imported, functions) = (module.imported_functions(), module.functions.len() as u32);
     let mut layout = Layout {
         wasm64: module.is_wasm64(),
-        refill: module.imported_functions(),
-        mark_read: functions + 1,
-        mark_written: functions + 2,
+        probes,
+        refill: imported,
+        enter: imported + 1,
+        resume: imported + 2,
+        mark_read: functions + INJECTED,
+        mark_written: functions + INJECTED + 1,
     };
 
     let mut types = TypeSection::new();
     for ty in &module.types {
         types.ty().func_type(&layout.func_type(ty.clone())?);
     }
-    let (refill_type, marker_type) = (types.len(), types.len() + 1);
+    let (refill_type, marker_type) = (types.len(), types.len() + INJECTED);
     types.ty().function([], []);
+    types.ty().function([ValType::I32], [ValType::I32]);
+    types.ty().function([ValType::I32], []);
     types.ty().function([layout.address_type(); 2], []);
 
     let mut imports = ImportSection::new();
     for import in &module.imports {
         imports.import(import.module, import.name, layout.entity_type(import.ty)?);
     }
-    imports.import(REFILL.0, REFILL.1, EntityType::Function(refill_type));
+    for ((module, name), ty) in [REFILL, ENTER, RESUME].into_iter().zip(refill_type..) {
+        imports.import(module, name, EntityType::Function(ty));
+    }
 
     let (mut declarations, mut code) = (FunctionSection::new(), CodeSection::new());
-    for (body, index) in module.bodies.iter().zip(layout.refill..) {
+    let mut stretches = 0;
+    for (body, index) in module.bodies.iter().zip(imported..) {
         declarations.function(module.functions[index as usize]);
         let parameters = module.function_type(index).params().len() as u32;
-        code.function(&body::rewrite(body, parameters, layout)?);
+        code.function(&body::rewrite(body, (index, parameters), layout, &mut stretches)?);
     }
     for writes in [false, true] {
         declarations.function(marker_type);
@@ -136,14 +153,17 @@ pub fn instrument(valid: &Valid) -> Result<Vec<u8>> {
 
     let mut output = wasm_encoder::Module::new();
     output.section(&types).section(&imports).section(&declarations).section(&tables);
-    output.section(&memories(module)).section(&globals).section(&exports(module, layout)?);
+    output
+        .section(&memories(module, stretches))
+        .section(&globals)
+        .section(&exports(module, layout)?);
     output.section(&elements).section(&DataCountSection { count: data.len() });
     output.section(&code).section(&data);
     Ok(output.finish())
 }
 
 /// The heap, and the memory that holds the counter and the marks.
-fn memories(module: &Sections) -> MemorySection {
+fn memories(module: &Sections, stretches: usize) -> MemorySection {
     let memory = |minimum, maximum, memory64| MemoryType {
         minimum,
         maximum: Some(maximum),
@@ -153,7 +173,8 @@ fn memories(module: &Sections) -> MemorySection {
     };
     let mut memories = MemorySection::new();
     memories.memory(memory(0, module.max_heap_pages(), module.is_wasm64()));
-    memories.memory(memory(marks::WASM_PAGES, marks::WASM_PAGES, false));
+    let pages = marks::wasm_pages(stretches);
+    memories.memory(memory(pages, pages, false));
     memories
 }
 

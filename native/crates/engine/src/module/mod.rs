@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::io::Read;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cannery_protocol::{Blob, MAX_MODULE_BYTES, WASM_PAGE};
 use wasmparser::{
@@ -19,7 +19,8 @@ use self::sections::Sections;
 use self::validate::{Invalid, Valid};
 use crate::engine::Code;
 use crate::error::CallStack;
-use crate::{Entry, Error, Global, Memory, WasmState};
+use crate::probe::Symbols;
+use crate::{Entry, Error, Global, Memory, WasmState, instrument};
 
 pub struct Module {
     /// As installed, so perhaps compressed.
@@ -38,6 +39,10 @@ pub struct Module {
     pub(crate) global_indices: Vec<u32>,
     pub(crate) has_memory: bool,
     pub(crate) code: Arc<Code>,
+    /// By `Probes`, and made when first wanted, as the symbols are.
+    pub(crate) probed: [OnceLock<Result<Arc<Code>, Error>>; 2],
+    symbols: OnceLock<Arc<Symbols>>,
+    pub(crate) has_dwarf: bool,
     imported_functions: u32,
     name_section: Box<[u8]>,
 }
@@ -105,13 +110,20 @@ impl Module {
             global_indices,
             has_memory: sections.memory.is_some(),
             code,
+            probed: Default::default(),
+            symbols: OnceLock::new(),
+            has_dwarf: !sections.custom(".debug_line").is_empty(),
             imported_functions: sections.imported_functions(),
-            name_section: name_section(&sections).into(),
+            name_section: sections.custom("name").into(),
         })
     }
 
     pub fn method(&self, name: &str) -> Option<(MethodKind, Entry)> {
         self.methods.get(name).copied()
+    }
+
+    pub fn methods(&self) -> impl Iterator<Item = (&str, MethodKind)> {
+        self.methods.iter().map(|(name, (kind, _))| (&**name, *kind))
     }
 
     pub fn method_at(&self, entry: Entry) -> Option<&str> {
@@ -138,9 +150,18 @@ impl Module {
             .sum()
     }
 
-    /// Names the frames of the instrumented code, in which one import precedes the module's own.
+    pub(crate) fn symbols(&self) -> Arc<Symbols> {
+        let read = || {
+            let wasm = decompress(&self.bytes).expect("it was loaded");
+            Symbols::new(&Sections::parse(&wasm).expect("it was loaded"), &self.initial.heap).into()
+        };
+        self.symbols.get_or_init(read).clone()
+    }
+
+    /// Names the frames of the instrumented code, whose own functions follow the injected imports.
     pub(crate) fn backtrace(&self, frames: &[wasmtime::FrameInfo]) -> CallStack {
-        let original = |index: u32| index - u32::from(index > self.imported_functions);
+        let original =
+            |index: u32| index - instrument::INJECTED * u32::from(index > self.imported_functions);
         let indices: Vec<u32> = frames.iter().map(|frame| original(frame.func_index())).collect();
         let names: BTreeMap<u32, &str> = function_names(&self.name_section)
             .filter(|(index, _)| indices.contains(index))
@@ -261,22 +282,28 @@ fn persistent_globals(module: &Sections) -> Vec<u32> {
 fn initial_heap(module: &Sections) -> Result<Memory, Error> {
     let bytes = module.memory.map_or(0, |memory| memory.initial * WASM_PAGE);
     let mut heap = Memory { bytes, ..Memory::default() };
-    for segment in &module.data {
-        let DataKind::Active { offset_expr, .. } = &segment.kind else { continue };
-        let offset = match constant(offset_expr) {
-            Global::I32(offset) => u64::from(offset as u32),
-            Global::I64(offset) => offset as u64,
-            _ => unreachable!("offsets are integers"),
-        };
-        let length = segment.data.len();
+    for (offset, data) in active_segments(module) {
+        let length = data.len();
         if offset.saturating_add(length as u64) > bytes {
             return Err(Error::Instrumentation(format!(
                 "Wasm module has invalid data segment of {length} bytes at {offset}."
             )));
         }
-        heap.pages.write(offset, segment.data);
+        heap.pages.write(offset, data);
     }
     Ok(heap)
+}
+
+/// Each after its address.
+pub(crate) fn active_segments<'a>(module: &Sections<'a>) -> impl Iterator<Item = (u64, &'a [u8])> {
+    module.data.iter().filter_map(|segment| {
+        let DataKind::Active { offset_expr, .. } = &segment.kind else { return None };
+        match constant(offset_expr) {
+            Global::I32(offset) => Some((u64::from(offset as u32), segment.data)),
+            Global::I64(offset) => Some((offset as u64, segment.data)),
+            _ => unreachable!("offsets are integers"),
+        }
+    })
 }
 
 /// With no imported globals and no extended constants, a valid expression is a single number.
@@ -291,12 +318,8 @@ fn constant(expression: &ConstExpr) -> Global {
     }
 }
 
-fn name_section<'a>(module: &Sections<'a>) -> &'a [u8] {
-    module.custom.iter().find(|(name, _)| *name == "name").map_or(&[], |(_, content)| content)
-}
-
 /// Names are optional, so a malformed section is read as far as it goes.
-fn function_names(section: &[u8]) -> impl Iterator<Item = (u32, &str)> {
+pub(crate) fn function_names(section: &[u8]) -> impl Iterator<Item = (u32, &str)> {
     NameSectionReader::new(BinaryReader::new(section, 0))
         .map_while(Result::ok)
         .filter_map(|names| if let Name::Function(map) = names { Some(map) } else { None })

@@ -21,6 +21,8 @@ pub struct Sections<'a> {
     pub start: Option<u32>,
     pub elements: Option<ElementSectionReader<'a>>,
     pub bodies: Vec<FunctionBody<'a>>,
+    /// The offset that DWARF's addresses count from.
+    pub code_start: usize,
     pub data: Vec<Data<'a>>,
     pub custom: Vec<(&'a str, &'a [u8])>,
     /// The id and bytes of each section that goes into the compiled code as it stands.
@@ -68,12 +70,18 @@ impl<'a> Sections<'a> {
             Payload::ExportSection(exports) => self.exports = all(exports)?,
             Payload::StartSection { func, .. } => self.start = Some(func),
             Payload::ElementSection(elements) => self.elements = Some(elements),
+            Payload::CodeSectionStart { range, .. } => self.code_start = range.start,
             Payload::CodeSectionEntry(body) => self.bodies.push(body),
             Payload::DataSection(data) => self.data = all(data)?,
             Payload::CustomSection(section) => self.custom.push((section.name(), section.data())),
             _ => {}
         }
         Ok(())
+    }
+
+    /// Empty if there is no such section.
+    pub fn custom(&self, name: &str) -> &'a [u8] {
+        self.custom.iter().find(|it| it.0 == name).map_or(&[], |(_, content)| content)
     }
 
     pub fn imported_functions(&self) -> u32 {

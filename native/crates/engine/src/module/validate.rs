@@ -33,6 +33,7 @@ const RESERVED_EXPORTS: [&str; 6] = [
 ];
 
 /// The reason, as it follows "Canister's Wasm module is not valid: ".
+#[derive(Debug)]
 pub struct Invalid(pub String);
 
 impl From<BinaryReaderError> for Invalid {
@@ -208,7 +209,7 @@ fn check_definitions(module: &Sections) -> Result<(), Invalid> {
         "Wasm module defined {functions} functions which exceeds the maximum number allowed \
          {MAX_FUNCTIONS}."
     );
-    for (index, name) in function_names(super::name_section(module)) {
+    for (index, name) in function_names(module.custom("name")) {
         require!(
             name.len() <= MAX_FUNCTION_NAME,
             "Wasm module contains a function at index {index} with name '{name:.100}...' of size \

@@ -21,7 +21,7 @@ pub const ACCEPTED: Response = Ok((202, Vec::new()));
 /// An HTTP status and a body.
 pub type Response = Result<(u16, Vec<u8>), Refusal>;
 
-/// `cannery_emulator.link` has the same list. `Costs`, `Describe` and `Checkpoint` are Cannery's own.
+/// `cannery_emulator.link` has the same list. `Inspect`, `Describe` and `Checkpoint` are Cannery's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Endpoint {
     Status,
@@ -32,7 +32,7 @@ pub enum Endpoint {
     SubnetCall,
     SubnetQuery,
     SubnetReadState,
-    Costs,
+    Inspect,
     Describe,
     Checkpoint,
     ReadStateV3,
@@ -65,7 +65,7 @@ impl Endpoint {
     pub fn from_code(code: u16) -> Option<Self> {
         use Endpoint::*;
         let of_canisters = [Status, Call, SyncCall, Query, ReadState];
-        let others = [SubnetCall, SubnetQuery, SubnetReadState, Costs, Describe, Checkpoint];
+        let others = [SubnetCall, SubnetQuery, SubnetReadState, Inspect, Describe, Checkpoint];
         of_canisters
             .into_iter()
             .chain(others)

@@ -2,6 +2,7 @@
 
 mod past;
 mod replicas;
+mod retrace;
 mod survey;
 
 use std::path::{Path, PathBuf};

@@ -107,7 +107,9 @@ impl Folder {
                     report.hashes_checked += 1;
                 }
                 match record.map(|bytes| decode::<Record>(&bytes, replay.path())).transpose()? {
-                    Some(record) if wanted(&record.block) => node.replay(record, replay.path())?,
+                    Some(record) if wanted(&record.block) => {
+                        node.replay(record, replay.path(), &mut ())?
+                    }
                     rest => {
                         let Replayed { height, state_hash, .. } = Replayed::nothing(&node);
                         return Ok((
@@ -132,7 +134,7 @@ impl Replayed {
 }
 
 /// The newest sound checkpoint whose height and time are past.
-fn starting_point(
+pub(super) fn starting_point(
     history: &History,
     is_past: impl Fn((u64, u64)) -> bool,
 ) -> storage::Result<Option<(u64, Checkpoint)>> {

@@ -12,11 +12,11 @@ mod world;
 
 use std::sync::Arc;
 
-use cannery_engine::Engine;
+use cannery_engine::{Engine, Frames};
 use cannery_protocol::{
     Blob, Ingress, MAX_INGRESS_TTL, MIB, Principal, SenderInfo, Time, encoding,
 };
-use cannery_subnet::{Event, Observer, Query, State, address_of};
+use cannery_subnet::{Attention, Event, Observer, Query, State, address_of};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -184,7 +184,20 @@ impl Network {
     }
 
     fn new_trace(&self, subnet: usize) -> SharedTrace {
-        Arc::new(Mutex::new(Trace::new(TRACE_BYTES).submitted(subnet, self.time())))
+        Arc::new(Mutex::new(self.blank_trace().submitted(subnet, self.time())))
+    }
+
+    fn blank_trace(&self) -> Trace {
+        if self.recorder.is_off { Trace::default() } else { Trace::new(TRACE_BYTES) }
+    }
+
+    /// With it off, a call has an answer and nothing more. Calls in flight lose the rest of theirs.
+    pub fn set_tracing(&mut self, is_on: bool) {
+        self.recorder.is_off = !is_on;
+    }
+
+    pub fn set_profiling(&mut self, frames: Option<Frames>) {
+        self.world.nodes.iter_mut().for_each(|node| node.engine.set_profiling(frames));
     }
 
     pub fn query(&mut self, call: UserCall, keep_going: KeepGoing) -> Result<SharedTrace, Error> {
@@ -196,13 +209,17 @@ impl Network {
                 }
                 self.0.observe(event);
             }
+
+            fn attention(&self) -> Attention {
+                self.1.attention()
+            }
         }
-        let subnet = self.subnet_for(&call)?;
+        let (subnet, trace) = (self.subnet_for(&call)?, self.blank_trace());
         let UserCall { sender, sender_info, receiver, method, arg, .. } = call;
         let (Node { topology, engine, .. }, state) = self.world.state_for_query(subnet, receiver);
         let certificate = state_tree::data_certificate(state, topology, receiver, state.time());
         let query = Query { sender, sender_info, receiver, method, arg, certificate };
-        let mut watch = Watch(Trace::new(TRACE_BYTES), &mut self.recorder);
+        let mut watch = Watch(trace, &mut self.recorder);
         let _answer_is_in_the_trace =
             state.query(query, engine, &mut watch, keep_going).map_err(|_| Error::Interrupted)?;
         Ok(Arc::new(Mutex::new(watch.0)))
@@ -224,7 +241,10 @@ impl Network {
 
     /// A copy that lives in memory. Calls in flight go on in both, but report only to this one.
     pub fn fork(&self) -> Self {
-        Self::around(World { pooled: Default::default(), ..self.world.clone() }, None)
+        let mut fork =
+            Self::around(World { pooled: Default::default(), ..self.world.clone() }, None);
+        fork.recorder.is_off = self.recorder.is_off;
+        fork
     }
 
     pub fn save(&self) -> Result<Saved, Error> {

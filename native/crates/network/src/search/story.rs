@@ -1,6 +1,6 @@
 //! A schedule as others see it: what happened in each step, and a token that stands for it.
 
-use cannery_protocol::{Answer, CallId, Message, encoding};
+use cannery_protocol::{Answer, Message, encoding};
 use cannery_subnet::Event;
 use serde_json::{Value, json};
 
@@ -66,22 +66,18 @@ impl Scenario {
         json!({
             "kind": kind,
             "canister": actor,
-            "call": call.map(name),
+            "call": call.map(|it| it.to_string()),
             "injected": fault,
             "is_bounded": is_bounded || kind == "timeout",
         })
     }
 }
 
-fn name(call: CallId) -> String {
-    format!("{}/{}", call.issuer, call.number)
-}
-
 fn describe_event(event: &Event) -> Option<Value> {
     let mut described = match event {
         Event::Called { caller, callee, method, arg, parent, .. } => json!({
             "event": "called",
-            "parent": parent.map(name),
+            "parent": parent.map(|it| it.to_string()),
             "caller": caller,
             "canister": callee,
             "method": method,
@@ -96,7 +92,7 @@ fn describe_event(event: &Event) -> Option<Value> {
         Event::Answered { answer, .. } => describe_answer(answer),
         _ => return None,
     };
-    described["call"] = name(event.cause()?.call).into();
+    described["call"] = event.cause()?.call.to_string().into();
     Some(described)
 }
 

@@ -40,7 +40,12 @@ impl Replica {
         match endpoint {
             Endpoint::Status => Ok((200, api::status(&state))),
             Endpoint::Describe => Ok((200, self.describe(&state))),
-            Endpoint::Costs => self.costs(name),
+            Endpoint::Inspect => {
+                let question =
+                    serde_json::from_slice(body).map_err(|it| Refusal::new(400, it.to_string()))?;
+                let answer = self.inspect(question, &state).ok_or_else(|| Refusal::new(404, ""))?;
+                Ok((200, answer.to_string().into_bytes()))
+            }
             Endpoint::Checkpoint => {
                 self.assign(Task::Checkpoint(waiter.take().expect("nobody has answered")));
                 ACCEPTED
@@ -77,8 +82,7 @@ impl Replica {
             Request::Query(id, query) => {
                 let mut trace = new_trace();
                 let response = front.query(id, query, &mut trace);
-                trace.answer = None;
-                self.traces.lock().keep_query(id, trace);
+                self.traces.lock().keep_query(id, trace, self.network_time());
                 self.queries.fetch_add(1, Relaxed);
                 response
             }
@@ -111,13 +115,6 @@ impl Replica {
         description["notices"] = self.notices.lock().clone().into();
         description["queries"] = self.queries.load(Relaxed).into();
         description.to_string().into_bytes()
-    }
-
-    fn costs(&self, name: &[u8]) -> Response {
-        let trace = self.traces.lock().find(name).cloned();
-        let trace =
-            trace.ok_or_else(|| Refusal::new(404, "No recent call has that request id."))?;
-        Ok((200, trace.to_json().into_bytes()))
     }
 }
 

@@ -11,6 +11,7 @@ use cannery_storage::Hash;
 use cannery_subnet::{Effort, Event, Offered, State};
 
 use super::Responder;
+use super::activity::BlockSummary;
 use super::replica::{Replica, host_time};
 use super::wire::{Assignment, Note, Report};
 use crate::Error;
@@ -44,6 +45,7 @@ pub struct Executor {
 
 struct Executed {
     state: Arc<State>,
+    summary: BlockSummary,
     /// The id, the number and the time of submission of each call in the block.
     requests: Vec<(RequestId, u64, Time)>,
     events: Vec<Event>,
@@ -91,11 +93,11 @@ impl Executor {
         let requests =
             calls.filter_map(|((it, number), time)| Some((it.request_id?, number, time)));
         let (height, requests, mut events) = (block.height, requests.collect(), Vec::new());
-        let first_outcall = self.node.state.outcalls_made();
+        let (first_outcall, summary) = (self.node.state.outcalls_made(), BlockSummary::of(&block));
         let effort = self.journal.commit(&mut self.node, block, &mut events)?;
         self.journal.sync(&mut self.node)?;
         let state = Arc::new(self.node.state.clone());
-        self.uncertified.push_back(Executed { state, requests, events });
+        self.uncertified.push_back(Executed { state, summary, requests, events });
         if is_certified {
             self.publish(height);
         }
@@ -122,7 +124,8 @@ impl Executor {
 
     fn publish(&mut self, height: u64) {
         while let Some(executed) = self.uncertified.pop_front_if(|it| it.state.height() <= height) {
-            let Executed { state, requests, events } = executed;
+            let Executed { state, summary, requests, events } = executed;
+            self.replica.activity.lock().add(summary, &events, &state);
             let (mut traces, now) = (self.replica.traces.lock(), host_time());
             requests.iter().for_each(|&(id, number, time)| traces.begin(id, number, time));
             events.into_iter().for_each(|event| traces.learn(event, now));

@@ -1,9 +1,11 @@
 //! A served network: each replica of each subnet is a process of its own, which executes the blocks
 //! that the sequencer sends it and answers what the gateway passes on.
 
+mod activity;
 mod endpoints;
 mod executor;
 mod frames;
+mod inspection;
 mod replica;
 mod sequencer;
 mod traces;

@@ -14,6 +14,7 @@ use cannery_subnet::{State, effective_canister};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::Responder;
+use super::activity::Activity;
 use super::executor::Task;
 use super::traces::Traces;
 use super::wire::{self, Note, Outlook};
@@ -32,6 +33,7 @@ pub struct Replica {
     pub topology: Arc<Topology>,
     pub engine: Engine,
     pub traces: Mutex<Traces>,
+    pub activity: Mutex<Activity>,
     pub notices: Mutex<Vec<String>>,
     pub queries: AtomicU64,
     tasks: mpsc::Sender<Task>,
@@ -70,6 +72,7 @@ impl Replica {
             topology: node.topology.clone(),
             engine: node.engine.clone(),
             traces: Mutex::default(),
+            activity: Mutex::default(),
             notices: Mutex::default(),
             queries: AtomicU64::new(0),
             tasks,
@@ -107,6 +110,12 @@ impl Replica {
         self.shared.lock().state.clone()
     }
 
+    /// The time that a block would have now.
+    pub fn network_time(&self) -> Time {
+        let shared = self.shared.lock();
+        shared.state.time() + shared.published_at.map_or(Duration::ZERO, |it| it.elapsed())
+    }
+
     /// Word of a certificate may reach the gateway before it is heard here.
     pub fn reach(&self, height: u64) -> Arc<State> {
         let mut shared = self.shared.lock();
@@ -138,7 +147,7 @@ impl Replica {
         // A steady clock stands still while the host sleeps, and the host's may be behind.
         let is_stale = shared.published_at.is_none_or(|time| time.elapsed() > SECOND)
             || shared.state.time() + SECOND < host_time();
-        if is_idle && is_stale && shared.outlook.halted.is_none() {
+        if is_idle && is_stale && shared.outlook.halted.is_none() && !shared.outlook.is_paused {
             self.tell(&Note::Wake);
             self.published.wait_for(&mut shared, SECOND);
         }

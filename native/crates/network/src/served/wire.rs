@@ -43,6 +43,7 @@ pub struct Outlook {
     pub halted: Option<String>,
     /// Why no call that is open anywhere can end.
     pub stuck: Option<String>,
+    pub is_paused: bool,
 }
 
 /// From a replica.

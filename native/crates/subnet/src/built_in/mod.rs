@@ -12,8 +12,7 @@ use cannery_engine::{
     WasmState,
 };
 use cannery_protocol::{
-    Cycles, Log, MANAGEMENT, Peer, Principal, Request, SubnetKind, SubnetSpec, canister_id,
-    encoding,
+    Cycles, MANAGEMENT, Peer, Principal, Request, SubnetKind, SubnetSpec, canister_id, encoding,
 };
 
 use self::ledger::Ledger;
@@ -82,7 +81,7 @@ pub fn run(
         Ok(reply) => Ok(Changes { answer: reply.map(|it| Ok(it.into())), ..turn.changes }),
         Err(text) => Err(Error::CalledTrap(text, Default::default())),
     };
-    Some(Outcome { instructions: 0, log: Log::default(), prints: Vec::new(), result })
+    Some(Outcome::without_wasm(result))
 }
 
 fn reply(value: impl CandidType) -> Performance {

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use cannery_protocol::{
-    Account, Cause, Cycles, Fee, Fees, Limits, OutOfCycles, Principal, SubnetSpec, Time,
+    Account, Cause, Cycles, Fee, Fees, Limits, OutOfCycles, Principal, SubnetSpec, Time, Usage,
 };
 use serde::{Deserialize, Serialize};
 
 use super::Canister;
 use crate::call::Origin;
-use crate::event::Event;
+use crate::event::{Credit, Event};
 use crate::scope::Scope;
 
 /// Rent is not collected for less than this.
@@ -75,7 +75,33 @@ impl Canister {
         if cycles > Cycles::ZERO {
             self.spent[fee as usize] += cycles;
             scope.tell(|| Event::Charged { cause, canister: self.id, fee, cycles });
+            if let (Some(cause), Fee::Burned | Fee::Uninstall) = (cause, fee) {
+                scope.used(cause, self.id, Usage::Fixed(fee, cycles));
+            }
         }
+    }
+
+    /// Pays for something whose price is known beforehand.
+    pub(crate) fn buy(
+        &mut self,
+        usage: Usage,
+        origin: &Origin,
+        scope: &mut Scope,
+    ) -> Result<(), OutOfCycles> {
+        let (fee, cycles) = usage.price(scope.spec.tariff());
+        self.pay(fee, cycles, origin, scope).map(|()| scope.used(origin.cause, self.id, usage))
+    }
+
+    pub(crate) fn credit(
+        &mut self,
+        credit: Credit,
+        cycles: Cycles,
+        cause: Cause,
+        scope: &mut Scope,
+    ) {
+        let cycles = cycles.min(Cycles(u128::MAX) - self.account.balance);
+        self.account.balance += cycles;
+        scope.credited(cause, self.id, credit, cycles);
     }
 
     /// For a fee that was paid with cycles that had left the balance already.
@@ -94,14 +120,16 @@ impl Canister {
     /// A paused execution has seen the balance and may spend it, so this fee waits until it ends.
     pub(crate) fn pay_for_ingress(
         &mut self,
-        cycles: Cycles,
+        bytes: u64,
         origin: &Origin,
         scope: &mut Scope,
     ) -> Result<(), OutOfCycles> {
         if !self.is_busy() {
-            return self.pay(Fee::Ingress, cycles, origin, scope);
+            return self.buy(Usage::Ingress { bytes }, origin, scope);
         }
+        let cycles = scope.spec.fees.ingress(bytes);
         self.can_afford(cycles, origin.caller, &scope.spec.fees)?;
+        scope.used(origin.cause, self.id, Usage::Ingress { bytes });
         self.deferred_fees += cycles;
         self.deferred.push((origin.cause, cycles));
         Ok(())

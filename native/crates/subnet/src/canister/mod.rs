@@ -4,6 +4,7 @@ pub(crate) mod archive;
 pub(crate) mod calls;
 mod funds;
 pub(crate) mod inputs;
+pub(crate) mod summary;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -2,15 +2,15 @@
 
 use cannery_engine::{Changes, Context, Error, Outcome, OutgoingCall, Room};
 use cannery_protocol::{
-    Answer, Cause, Cycles, ErrorCode, Fee, MANAGEMENT, MAX_REPLY, Message, Request,
+    Answer, Cause, ErrorCode, Fee, MANAGEMENT, MAX_REPLY, Message, Request, Usage,
 };
 
-use super::{Execution, Ran, for_caller};
+use super::{Execution, Ran, for_caller, prepaid_up_to};
 use crate::call::Route;
 use crate::canister::Canister;
 use crate::canister::calls::{CallContext, Callback};
 use crate::canister::inputs::Source;
-use crate::event::Event;
+use crate::event::Credit;
 use crate::management;
 use crate::scope::Scope;
 
@@ -24,7 +24,7 @@ impl Canister {
         scope: &mut Scope,
     ) -> u64 {
         let (cause, before) = (call.origin.cause, self.footprint());
-        let mut used = outcome.instructions;
+        let (mut used, mut pages) = (outcome.instructions, outcome.readings.pages);
         let mut error = match self.record(outcome, context, cause, scope) {
             Ok(changes) => {
                 self.apply(changes, number, &mut call, scope);
@@ -34,6 +34,7 @@ impl Canister {
         };
         if let Some(cleanup) = cleanup {
             used += cleanup.instructions;
+            pages += cleanup.readings.pages;
             match self.record(*cleanup, Context::Cleanup, cause, scope) {
                 Ok(changes) => self.apply(changes, number, &mut call, scope),
                 Err(also) => error = error.map(|first| Error::Cleanup(first.into(), also.into())),
@@ -41,6 +42,9 @@ impl Canister {
         }
         let unused = scope.spec.fees.instructions(limit.saturating_sub(used), self.is_wasm64());
         self.refund(Fee::Instructions, unused.min(prepaid), cause, scope);
+        let prepaid = prepaid_up_to(context == Context::ReplicatedQuery);
+        let usage = Usage::execution(used, (pages, scope.spec.profile), self.is_wasm64(), prepaid);
+        scope.used(cause, self.id, usage);
         self.pay_deferred_fees(scope);
         call.instructions += used;
         scope.transactions += 1;
@@ -69,17 +73,15 @@ impl Canister {
         cause: Cause,
         scope: &mut Scope,
     ) -> Result<Changes, Error> {
-        scope.ran(&mut outcome, context, cause, self.id);
+        scope.ran(&mut outcome, context, cause, self.id, true);
         self.append_log(outcome.log);
         outcome.result
     }
 
     fn apply(&mut self, changes: Changes, number: u64, call: &mut CallContext, scope: &mut Scope) {
         let cause = call.origin.cause;
-        self.account.balance += call.cycles.take(changes.accepted) + changes.minted;
-        if changes.minted > Cycles::ZERO {
-            scope.tell(|| Event::Minted { cause, canister: self.id, cycles: changes.minted });
-        }
+        self.credit(Credit::Received, call.cycles.take(changes.accepted), cause, scope);
+        self.credit(Credit::Minted, changes.minted, cause, scope);
         self.account.reserved += self.account.balance.take(changes.reserved);
         self.charge(Fee::Burned, changes.burned, Some(cause), scope);
         for outgoing in changes.calls {
@@ -107,6 +109,7 @@ impl Canister {
         scope.called(&request, parent);
         self.charge(Fee::Transmission, call.prepaid_transmission, Some(parent), scope);
         self.charge(Fee::Instructions, call.prepaid_execution, Some(parent), scope);
+        scope.used(parent, self.id, Usage::Request { bytes: request.payload_bytes() });
         self.calls.register(Callback {
             cause,
             context,

@@ -7,7 +7,9 @@ use cannery_engine::{
     Budget, CanisterView, Context, Engine, Entry, Error, Invocation, MessageView, MethodKind,
     Module, Outcome, Paused, Progress, Room, WasmState,
 };
-use cannery_protocol::{Blob, Cause, Cycles, ErrorCode, Fee, MANAGEMENT, Reject, Response, Time};
+use cannery_protocol::{
+    Blob, Cause, Cycles, ErrorCode, Fee, MANAGEMENT, Prepaid, Reject, Response, Time, Usage,
+};
 use serde::{Deserialize, Serialize};
 
 use self::tasks::Task;
@@ -17,7 +19,7 @@ use crate::call::{Call, Origin, Route};
 use crate::canister::calls::{CallContext, Callback};
 use crate::canister::inputs::Input;
 use crate::canister::{Canister, Code};
-use crate::event::Event;
+use crate::event::{Credit, Event};
 use crate::scope::Scope;
 
 /// The part of the instruction limit that a callback leaves for its cleanup, as a divisor.
@@ -218,14 +220,15 @@ impl Canister {
         let kind =
             self.module().and_then(|module| module.method(&call.method)).map(|(kind, _)| kind);
         let is_query = kind.is_some_and(|kind| kind != MethodKind::Update);
-        let (limits, fees) = (scope.spec.limits, scope.spec.fees);
-        let limit = if is_query { limits.query } else { limits.message };
+        let (limit, fees) = (prepaid_up_to(is_query).limit(&scope.spec.limits), scope.spec.fees);
         let prepaid = fees.execution(limit, self.is_wasm64());
         let accepted = self.check_attached_cycles(&call).and_then(|()| {
             self.pay(Fee::Instructions, prepaid, &call.origin, scope)?;
             self.check_callable(&call.method, kind).inspect_err(|_| {
                 let unused = fees.instructions(limit, self.is_wasm64());
                 self.refund(Fee::Instructions, unused, call.origin.cause, scope);
+                let usage = Usage::without_wasm(0, self.is_wasm64(), Some(prepaid_up_to(is_query)));
+                scope.used(call.origin.cause, self.id, usage);
             })
         });
         if let Err(reject) = accepted {
@@ -279,16 +282,22 @@ impl Canister {
         let mut context = self.calls.contexts.remove(&number).expect("it has a call open");
         context.open_calls -= 1;
         let (fees, limit) = (scope.spec.fees, scope.spec.limits.message);
-        self.account.balance += response.refund;
-        let unused = callback.prepaid_response - fees.call_bytes(response.payload_bytes());
-        self.refund(Fee::Transmission, unused, context.origin.cause, scope);
+        let (cause, bytes) = (context.origin.cause, response.payload_bytes());
+        self.credit(Credit::Returned, response.refund, cause, scope);
+        self.refund(
+            Fee::Transmission,
+            callback.prepaid_response - fees.call_bytes(bytes),
+            cause,
+            scope,
+        );
+        scope.used(cause, self.id, Usage::Response { bytes });
 
         // An upgrade since the call may have changed the width of the memory, and so the price.
-        let (paid, cause) = (callback.prepaid_execution, context.origin.cause);
         let runs = !context.orphaned && self.code.is_some();
         let price = fees.execution(if runs { limit } else { 0 }, self.is_wasm64());
-        let prepaid = self.adjust_prepayment(paid, price, cause, scope);
+        let prepaid = self.adjust_prepayment(callback.prepaid_execution, price, cause, scope);
         if !runs {
+            scope.used(cause, self.id, Usage::without_wasm(0, self.is_wasm64(), None));
             self.close_or_keep(number, context, None, scope);
             return None;
         }
@@ -359,6 +368,10 @@ impl Canister {
             Ran { context, outcome, cleanup }
         }
     }
+}
+
+fn prepaid_up_to(is_query: bool) -> Prepaid {
+    if is_query { Prepaid::Query } else { Prepaid::Message }
 }
 
 /// A canister gets the error code of a failed execution in the text.

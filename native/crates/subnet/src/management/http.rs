@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cannery_protocol::{ErrorCode, Fee};
+use cannery_protocol::{ErrorCode, Usage};
 use ic_management_canister_types::HttpRequestArgs;
 
 use super::Reply;
@@ -38,10 +38,10 @@ impl State {
         let headers = request.headers.iter().map(|(name, value)| name.len() + value.len());
         let extra = transform.iter().map(|(method, context)| method.len() + context.len());
         let bytes = request.url.len() + request.body.len() + headers.chain(extra).sum::<usize>();
-        let fee =
-            self.spec.fees.outcall(bytes as u64, args.max_response_bytes.unwrap_or(MAX_BYTES));
-        op.require_payment(fee)?;
-        self.collect(Fee::Outcall, fee, op);
+        let response_bytes = args.max_response_bytes.unwrap_or(MAX_BYTES);
+        let usage = Usage::Outcall { request_bytes: bytes as u64, response_bytes };
+        op.require_payment(usage.price(self.spec.tariff()).1)?;
+        self.collect(usage, op);
 
         self.await_outcall(Waiting {
             request: Arc::new(request),

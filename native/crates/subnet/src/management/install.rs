@@ -6,7 +6,9 @@ use cannery_engine::{
     Budget, Context, Engine, Error, Hook, Invocation, MessageView, Module, Outcome, Paused,
     Progress, Room, WasmState,
 };
-use cannery_protocol::{Blob, Cycles, ErrorCode, Fee, Principal, Reject, Time};
+use cannery_protocol::{
+    Blob, Cycles, ErrorCode, Fee, Pages, Prepaid, Principal, Reject, Time, Usage,
+};
 use ic_management_canister_types::{
     CanisterInstallMode, ChangeDetails, ChunkHash, CodeDeploymentMode, CodeDeploymentRecord,
     UpgradeFlags, WasmMemoryPersistence,
@@ -20,7 +22,7 @@ use super::{Command, EMPTY_REPLY, Reply, chunks};
 use crate::call::Call;
 use crate::canister::archive::{CHUNK_BYTES, Chunks};
 use crate::canister::{Canister, Code};
-use crate::event::Event;
+use crate::event::{Attention, Event};
 use crate::scope::Scope;
 use crate::state::State;
 
@@ -196,7 +198,7 @@ impl State {
             plan: install.plan.clone(),
             call: install.call.clone(),
             engine: engine.clone(),
-            scope: Scope::new(self.spec.clone(), time, height, false),
+            scope: Scope::new(self.spec.clone(), time, height, Attention::Nothing),
             budget: Budget::new(limits.install, limits.install_slice),
             room,
             compiled,
@@ -211,13 +213,12 @@ impl State {
         scope: &mut Scope,
     ) -> u64 {
         let (id, cause, limits) = (install.canister, install.call.origin.cause, self.spec.limits);
-        let mut used = attempt.work;
-        for (context, outcome) in &mut attempt.stages {
+        let (mut used, mut pages) = (attempt.work, Pages::default());
+        for (_, outcome) in &attempt.stages {
             used += outcome.instructions;
-            scope.ran(outcome, *context, cause, id);
+            pages += outcome.readings.pages;
         }
         let used = used.min(limits.install);
-        scope.tell(|| Event::Worked { cause, instructions: attempt.work });
 
         let mut room = self.room(1);
         let conclude = |canister: &mut Canister, scope: &mut Scope| {
@@ -238,7 +239,20 @@ impl State {
             canister.pay_deferred_fees(scope);
             result
         };
-        let result = self.update(id, scope, conclude).expect("nothing else touches it meanwhile");
+        // The stages come first in the story, but only its end shows whether they were kept.
+        let mut ending = scope.branch();
+        let result =
+            self.update(id, &mut ending, conclude).expect("nothing else touches it meanwhile");
+        for (context, outcome) in &mut attempt.stages {
+            scope.ran(outcome, *context, cause, id, result.is_ok());
+        }
+        scope.tell(|| Event::Worked { cause, instructions: attempt.work });
+        scope.used(
+            cause,
+            id,
+            Usage::execution(used, (pages, self.spec.profile), false, Prepaid::Install),
+        );
+        scope.merge(ending);
         let answer = result.map(|hash| {
             self.management.compiled.insert(hash);
             EMPTY_REPLY.into()

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cannery_protocol::{Cycles, ErrorCode, Fee, Principal, Reject, Settings, canister_id};
+use cannery_protocol::{Cycles, ErrorCode, Fee, Principal, Reject, Settings, Usage, canister_id};
 use ic_management_canister_types::{
     CanisterIdRecord, CanisterSettings, ChangeDetails, CreateCanisterArgs, CreationRecord,
     ProvisionalCreateCanisterWithCyclesArgs,
@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 use super::operation::Operation;
 use super::{EMPTY_REPLY, Reply, done, settings};
 use crate::canister::{Canister, Status, StopRequest};
+use crate::event::Credit;
 use crate::scope::Scope;
 use crate::state::State;
 
@@ -34,8 +35,10 @@ impl State {
             )));
         }
         let created = self.create(None, args.settings, op, |canister, op| {
-            canister.account.balance = attached;
-            canister.charge(Fee::Creation, fee, Some(op.call.origin.cause), &mut op.draft);
+            let cause = op.call.origin.cause;
+            op.credit(canister, Credit::Received, attached);
+            canister.charge(Fee::Creation, fee, Some(cause), &mut op.draft);
+            op.draft.used(cause, canister.id, Usage::Creation);
         })?;
         op.cycles = Cycles::ZERO;
         Ok(created)

@@ -16,7 +16,7 @@ use std::collections::VecDeque;
 
 use candid::CandidType;
 use cannery_engine::Engine;
-use cannery_protocol::{Answer, Cycles, ErrorCode, Fee, Principal, Reject};
+use cannery_protocol::{Answer, Cycles, ErrorCode, Fee, Principal, Reject, Usage};
 use ic_management_canister_types::{CanisterIdRecord, SubnetInfoResult};
 use imbl::OrdSet;
 use serde::{Deserialize, Serialize};
@@ -31,7 +31,7 @@ use self::signing::Signed;
 use crate::call::Call;
 use crate::canister::inputs::{Input, Inputs};
 use crate::canister::{Canister, not_found};
-use crate::event::Event;
+use crate::event::{Credit, Event};
 use crate::query::Query;
 use crate::scope::Scope;
 use crate::state::State;
@@ -137,9 +137,9 @@ impl State {
             scope.answer(&call.origin, answer.map(Into::into), refund);
         }
         if let Some(id) = call.subject.filter(|_| owes_ingress_fee) {
-            let fee = scope.spec.fees.ingress((call.method.len() + call.arg.len()) as u64);
+            let usage = Usage::Ingress { bytes: (call.method.len() + call.arg.len()) as u64 };
             // It goes unpaid if the canister is still frozen.
-            self.update(id, scope, |it, scope| it.pay(Fee::Ingress, fee, &call.origin, scope).ok());
+            self.update(id, scope, |it, scope| it.buy(usage, &call.origin, scope).ok());
         }
         instructions + installing
     }
@@ -165,7 +165,8 @@ impl State {
             Command::Start(_) => lifecycle::start(canister, op),
             Command::Stop(_) => lifecycle::stop(canister, op),
             Command::Deposit(_) => {
-                canister.account.balance += std::mem::take(&mut op.cycles);
+                let cycles = std::mem::take(&mut op.cycles);
+                op.credit(canister, Credit::Received, cycles);
                 done(())
             }
             Command::ProvisionalTopUp(it) => {
@@ -220,13 +221,17 @@ impl State {
     }
 
     /// Takes a fee out of the cycles that came with the call.
-    fn collect(&mut self, fee: Fee, amount: Cycles, op: &mut Operation) {
+    fn collect(&mut self, usage: Usage, op: &mut Operation) {
+        let (fee, amount) = usage.price(self.spec.tariff());
         let (cycles, canister) = (op.cycles.take(amount), op.caller());
         if self.update(canister, op.scope, |caller, _| caller.note_spent(fee, cycles)).is_none() {
             self.other_fees += cycles;
         }
-        let cause = Some(op.call.origin.cause);
-        op.scope.tell(|| Event::Charged { cause, canister, fee, cycles });
+        let cause = op.call.origin.cause;
+        // They had left its balance already, so it is as if they had come back to be paid.
+        op.scope.credited(cause, canister, Credit::Returned, cycles);
+        op.scope.tell(|| Event::Charged { cause: Some(cause), canister, fee, cycles });
+        op.scope.used(cause, canister, usage);
     }
 
     /// A copy to work on, so that a call which fails changes nothing.
@@ -242,9 +247,11 @@ impl State {
             op.scope.merge(draft);
             return self.insert(canister);
         }
-        let (fee, cause) = (op.fee_for_work, Some(op.call.origin.cause));
+        let (tariff, cause) = (self.spec.tariff(), op.call.origin.cause);
+        let fee = op.owed.iter().map(|usage| usage.price(tariff).1).sum();
         self.update(canister.id, op.scope, |it, scope| {
-            it.charge(Fee::Instructions, fee, cause, scope)
+            it.charge(Fee::Instructions, fee, Some(cause), scope);
+            op.owed.iter().for_each(|&usage| scope.used(cause, it.id, usage));
         });
     }
 }

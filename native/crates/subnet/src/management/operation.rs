@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use candid::Nat;
 use cannery_engine::{Engine, Error, Room};
-use cannery_protocol::{Cycles, ErrorCode, Fee, Principal, Reject};
+use cannery_protocol::{Cycles, ErrorCode, Principal, Reject, Usage};
 use ic_management_canister_types::{
     ChangeDetails, ChangeOrigin, FromCanisterRecord, FromUserRecord,
 };
@@ -12,7 +12,7 @@ use ic_management_canister_types::{
 use crate::call::Call;
 use crate::canister::Canister;
 use crate::canister::archive::Change;
-use crate::event::Event;
+use crate::event::Credit;
 use crate::scope::Scope;
 
 pub struct Operation<'a> {
@@ -25,9 +25,9 @@ pub struct Operation<'a> {
     pub sender_version: Option<u64>,
     /// Attached cycles that have not been taken, and so go back.
     pub cycles: Cycles,
-    /// Work done, and its price.
     pub instructions: u64,
-    pub fee_for_work: Cycles,
+    /// Work that is to be paid for even if the call fails.
+    pub owed: Vec<Usage>,
     /// What an install took of this round. It does its own billing.
     pub installing: u64,
 }
@@ -43,7 +43,7 @@ impl<'a> Operation<'a> {
             sender_version: None,
             cycles: call.cycles,
             instructions: 0,
-            fee_for_work: Cycles::ZERO,
+            owed: Vec::new(),
             installing: 0,
         }
     }
@@ -64,38 +64,32 @@ impl<'a> Operation<'a> {
 
     pub fn mint(&mut self, canister: &mut Canister, amount: &Nat) {
         let wanted = Cycles(u128::try_from(&amount.0).unwrap_or(u128::MAX));
-        let cycles = wanted.min(Cycles(u128::MAX) - canister.account.balance);
-        canister.account.balance += cycles;
-        let (cause, canister) = (self.call.origin.cause, canister.id);
-        self.draft.tell(|| Event::Minted { cause, canister, cycles });
+        self.credit(canister, Credit::Minted, wanted);
+    }
+
+    pub fn credit(&mut self, canister: &mut Canister, credit: Credit, cycles: Cycles) {
+        canister.credit(credit, cycles, self.call.origin.cause, &mut self.draft);
     }
 
     /// Bills the canister for work, at the wasm32 rate and with no base fee.
     pub fn work(&mut self, canister: &mut Canister, instructions: u64) -> Result<(), Reject> {
-        self.work_for(
-            canister,
-            instructions,
-            self.scope.spec.fees.instructions(instructions, false),
-        )
+        self.work_for(canister, instructions, Usage::Work { instructions })
     }
 
     /// The same, for work that is the last step and so is not done if the call fails.
     pub fn final_work(&mut self, canister: &mut Canister, instructions: u64) -> Result<(), Reject> {
-        let owed_in_any_case = self.fee_for_work;
-        self.work(canister, instructions)?;
-        self.fee_for_work = owed_in_any_case;
-        Ok(())
+        self.work(canister, instructions).map(|()| _ = self.owed.pop())
     }
 
     pub fn work_for(
         &mut self,
         canister: &mut Canister,
         instructions: u64,
-        fee: Cycles,
+        usage: Usage,
     ) -> Result<(), Reject> {
-        canister.pay(Fee::Instructions, fee, &self.call.origin, &mut self.draft)?;
+        canister.buy(usage, &self.call.origin, &mut self.draft)?;
         self.instructions += instructions;
-        self.fee_for_work += fee;
+        self.owed.push(usage);
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use cannery_keys::{Key, Path, Scheme, TransportKey};
 use cannery_protocol::{
-    Blob, Cycles, ErrorCode, Fee, Fees, Principal, Reject, SubnetKind, canister_id,
+    Blob, Cycles, ErrorCode, Fee, Fees, Principal, Reject, SubnetKind, Usage, canister_id,
 };
 use ic_management_canister_types::*;
 use serde::{Deserialize, Serialize};
@@ -105,7 +105,7 @@ impl State {
                 "{method} request failed: request queue for key {key} is full."
             )));
         }
-        self.collect(Fee::Signature, fee, op);
+        self.collect(Usage::Fixed(Fee::Signature, fee), op);
         let (origin, refund) = (op.call.origin.clone(), op.cycles);
         self.management.signed.push_back(Signed { key, origin, reply: signature.into(), refund });
         Ok(None)

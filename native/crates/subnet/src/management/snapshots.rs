@@ -7,7 +7,7 @@ use candid::Reserved;
 use cannery_engine::{Global, Memory, WasmState};
 use cannery_protocol::{
     ErrorCode, MAX_CERTIFIED_DATA, MAX_MODULE_BYTES, MAX_STABLE_MEMORY, MAX_WASM64_HEAP, Principal,
-    Reject, Time, WASM_PAGE,
+    Reject, Time, Usage, WASM_PAGE,
 };
 use ic_management_canister_types::{self as api, *};
 
@@ -167,7 +167,7 @@ impl State {
         let bytes = read(&snapshot.module, 0, snapshot.module.bytes)?;
         let (compiling, module) =
             install::compile(bytes.into(), op.engine, &self.management.compiled);
-        op.work_for(canister, compiling, self.spec.fees.execution(compiling, false))?;
+        op.work_for(canister, compiling, Usage::without_wasm(compiling, false, None))?;
         canister.install_debt.add(compiling, self.height, self.spec.limits.install_rate);
         let module = module.map_err(|error| error.into_reject(canister.id))?;
         let globals =

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cannery_protocol::{CallId, Message, Principal, canister_id};
-use cannery_subnet::{Event, Fate, Policy};
+use cannery_subnet::{Credit, Event, Fate, Policy};
 use ic_management_canister_types::{CanisterIdRecord, CanisterInstallMode, CanisterSettings};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -113,7 +113,7 @@ fn assert_cycles_add_up(rig: &Rig) {
     let (mut put_in, mut lost, mut fees) = (0, 0, BTreeMap::<Principal, u128>::new());
     for event in &rig.events {
         match *event {
-            Event::Minted { cycles, .. } => put_in += cycles.0,
+            Event::Credited { credit: Credit::Minted, cycles, .. } => put_in += cycles.0,
             Event::Lost { cycles, .. } => lost += cycles.0,
             Event::Charged { canister, cycles, .. } => {
                 *fees.entry(canister).or_default() += cycles.0

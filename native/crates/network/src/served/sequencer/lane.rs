@@ -7,6 +7,7 @@ use cannery_protocol::Time;
 use cannery_subnet::Slice;
 
 use super::bench::Bench;
+use super::clock::Now;
 use crate::orderer::{Batch, Certified, Orderer, Step};
 use crate::served::wire::Assignment;
 
@@ -16,32 +17,21 @@ const RUN_UP: Duration = Duration::from_secs(2);
 /// The host may sleep or have its clock set, so no wait for a timer is longer.
 const MAX_WAIT: Duration = Duration::from_secs(1);
 
-/// The host's clock, the one that canisters see, and one that never jumps for the models to run on.
-#[derive(Clone, Copy)]
-pub struct Now {
-    pub host: Time,
-    pub network: Time,
-    pub steady: Time,
-}
-
 pub struct Lane {
     pub bench: Bench,
     /// `None` until a replica has said hello.
     orderer: Option<Orderer>,
     pub wants_block: bool,
+    /// The block that is being executed was wanted.
+    is_asked_for: bool,
+    /// While the network is paused, how many blocks it may yet make.
+    pub allowance: Option<u64>,
     /// The last height that had a part in moving a canister.
     moved_at: u64,
     is_asleep: bool,
     is_catching_up: bool,
     /// Certified heights on their way to the users, and when each arrives.
     replies: VecDeque<(Time, u64)>,
-}
-
-impl Now {
-    /// A time of the steady clock, on the one that now reads `clock`.
-    fn on(self, clock: Time, steady: Time) -> Time {
-        Time((clock.0 + steady.0).saturating_sub(self.steady.0))
-    }
 }
 
 impl Lane {
@@ -51,6 +41,8 @@ impl Lane {
             bench,
             orderer: None,
             wants_block: false,
+            is_asked_for: false,
+            allowance: None,
             moved_at: 0,
             is_asleep: true,
             is_catching_up: false,
@@ -81,6 +73,13 @@ impl Lane {
             || self.orderer().is_some_and(Orderer::has_move)
     }
 
+    /// Whether a block has been asked for, and is coming.
+    pub fn owes_block(&self) -> bool {
+        let can_go_on =
+            self.orderer().is_some_and(|it| !it.is_halted()) && self.bench.deadlock().is_none();
+        can_go_on && (self.is_asked_for || self.wants_block && self.allowance != Some(0))
+    }
+
     /// Whether only a timer, or something from outside, could make it do anything more.
     pub fn is_quiet(&self) -> bool {
         let agreed = &self.bench.agreed;
@@ -92,7 +91,7 @@ impl Lane {
     /// that may go to other subnets.
     pub fn drive(&mut self, now: Now, outbox: &mut Vec<Slice>) -> Option<Duration> {
         let wait = match self.orderer() {
-            Some(_) if self.bench.is_deciding() => None,
+            Some(_) if self.bench.is_deciding() || self.allowance == Some(0) => None,
             Some(orderer) if orderer.model().is_some() => self.drive_model(now, outbox),
             Some(orderer) if !orderer.is_halted() => self.drive_instant(now),
             _ => None,
@@ -160,7 +159,8 @@ impl Lane {
             tickets.iter().map(|ticket| now.on(now.host, ticket.submitted_at)).collect();
         let is_compared = self.bench.seats.len() > 1;
         let is_certified = !is_compared && self.orderer().is_some_and(|it| it.model().is_none());
-        self.wants_block = false;
+        self.is_asked_for = std::mem::take(&mut self.wants_block);
+        self.allowance = self.allowance.map(|blocks| blocks - 1);
         if block.migrate.is_some() || self.bench.agreed.is_migrating {
             self.moved_at = block.height;
         }
@@ -169,6 +169,7 @@ impl Lane {
 
     /// Follows a quorum for the last block.
     pub fn conclude(&mut self, outbox: &mut Vec<Slice>) {
+        self.is_asked_for = false;
         let (agreed, orderer) =
             (&mut self.bench.agreed, self.orderer.as_mut().expect("it made the block"));
         let result =

@@ -4,6 +4,7 @@
 //! first, so after any crash the replicas' own reports are enough to go on from.
 
 mod bench;
+mod clock;
 mod lane;
 
 use std::io::{self, BufReader};
@@ -17,11 +18,14 @@ use cannery_subnet::{Fetched, Move, Outcall, Slice};
 use parking_lot::{Condvar, Mutex};
 use serde_json::{Value, json};
 
-use self::lane::{Lane, Now};
-use super::replica::host_time;
+use self::clock::{Clock, Now};
+use self::lane::Lane;
 use super::wire::{self, Note, Outlook};
 use crate::orderer::{Fault, Orderer, Timing};
 use crate::{Error, Genesis};
+
+/// What the clock must have left to run after it is moved, since it cannot be moved back.
+const SPARE_TIME: Duration = Duration::from_secs(10 * 365 * 86_400);
 
 /// Dropping it hangs up on the replicas, which stops them.
 pub struct Sequencer(Arc<Shared>);
@@ -41,9 +45,7 @@ struct Core {
     to_fetch: mpsc::Sender<(usize, Arc<Outcall>)>,
     /// How many want the streams to stand still, for a cut.
     holds: usize,
-    began: (Time, Instant),
-    /// How far the network's clock is ahead of the host's.
-    lead: Duration,
+    clock: Clock,
     wakes_at: Option<Instant>,
 }
 
@@ -62,8 +64,7 @@ impl Sequencer {
             outbox: Vec::new(),
             to_fetch,
             holds: 0,
-            began: (host_time(), Instant::now()),
-            lead: Duration::ZERO,
+            clock: Clock::new(),
             wakes_at: None,
         };
         let shared = Arc::new(Shared { core: Mutex::new(core), alarm: Condvar::new() });
@@ -101,7 +102,7 @@ impl Sequencer {
             })
         };
         let subnets: Value = core.lanes.iter().enumerate().map(describe).collect();
-        json!({ "stuck": core.stuck(), "subnets": subnets }).to_string()
+        json!({ "stuck": core.stuck(), "is_paused": core.is_paused(), "owes_block": core.owes_block(), "subnets": subnets }).to_string()
     }
 
     pub fn inject(&self, subnet: usize, fault: Fault) -> Result<(), Error> {
@@ -133,9 +134,38 @@ impl Sequencer {
         });
     }
 
+    /// Calls are still taken while it is paused, and wait for a block.
+    pub fn set_paused(&self, is_paused: bool) {
+        self.0.change(|core, _| {
+            core.lanes.iter_mut().for_each(|it| it.allowance = is_paused.then_some(0))
+        });
+    }
+
+    /// Has each subnet make one block, and leaves the network paused.
+    pub fn step(&self) {
+        self.0.change(|core, _| {
+            core.lanes.iter_mut().for_each(|it| (it.allowance, it.wants_block) = (Some(1), true));
+        });
+    }
+
+    /// Moves the clock that canisters see. Nothing runs for the time that is passed over.
+    pub fn advance(&self, duration: Duration) -> Result<(), Error> {
+        self.0.change(|core, now| {
+            if now.network + duration + SPARE_TIME == Time::NEVER {
+                return Err(Error::Misuse("The IC's clock ends in the year 2554.".into()));
+            }
+            core.clock.lead += duration;
+            core.lanes.iter_mut().for_each(|lane| lane.wants_block = true);
+            Ok(())
+        })
+    }
+
     /// No other canister may be moving.
     pub fn migrate(&self, source: usize, order: Move) -> Result<(), Error> {
         self.0.change(|core, now| {
+            if core.is_paused() {
+                return Err(Error::Stuck("The network is paused, and a move takes rounds.".into()));
+            }
             let halt = (0..core.lanes.len()).find_map(|subnet| core.halt(subnet));
             halt.map_or(Ok(()), |why| {
                 Err(Error::Stuck(format!("{why} Every subnet must agree to a move.")))
@@ -216,12 +246,17 @@ impl Shared {
 }
 
 impl Core {
-    /// If the host's clock is behind the subnets', their time goes on from where it was.
     fn now(&mut self) -> Now {
-        let host = host_time();
-        let latest = self.lanes.iter().map(|lane| lane.bench.agreed.time).fold(host, Time::max);
-        self.lead = self.lead.max(latest.since(host));
-        Now { host, network: host + self.lead, steady: self.began.0 + self.began.1.elapsed() }
+        self.clock
+            .read(self.lanes.iter().map(|lane| lane.bench.agreed.time).max().unwrap_or_default())
+    }
+
+    fn is_paused(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.allowance.is_some())
+    }
+
+    fn owes_block(&self) -> bool {
+        self.lanes.iter().any(Lane::owes_block)
     }
 
     fn hear(&mut self, subnet: usize, replica: usize, note: Note, now: Now) {
@@ -265,12 +300,14 @@ impl Core {
                 break wait;
             }
         };
-        let stuck = self.stuck();
+        let (stuck, is_paused) = (self.stuck(), self.is_paused());
+        let is_running = !is_paused || self.owes_block();
+        self.clock.set_running(is_running);
         for subnet in 0..self.lanes.len() {
-            let outlook = Outlook { halted: self.halt(subnet), stuck: stuck.clone() };
+            let outlook = Outlook { halted: self.halt(subnet), stuck: stuck.clone(), is_paused };
             self.lanes[subnet].bench.set_outlook(&outlook);
         }
-        wait
+        wait.filter(|_| is_running)
     }
 
     fn halt(&self, subnet: usize) -> Option<String> {
