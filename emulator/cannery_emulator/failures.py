@@ -8,9 +8,9 @@ from html import escape
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
+from cannery_emulator.legible import printable
 from cannery_emulator.values import Principal
 
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _HEADERS = {
     "cache-control": "no-store",
     "content-security-policy": "default-src 'none'; style-src 'unsafe-inline'",
@@ -46,7 +46,7 @@ class Failure(Exception):
 
     def response(self, request: Request) -> Response:
         """A page for a browser, and text that is safe in a terminal for anything else."""
-        cause = _UNPRINTABLE.sub(lambda it: ascii(it[0])[1:-1], self.cause)
+        cause = printable(self.cause)
         if "text/html" not in request.headers.get("accept", ""):
             text = "\n\n".join(filter(None, [self.title, cause, self.advice, self.link]))
             return PlainTextResponse(f"{text}\n", self.status, _HEADERS)

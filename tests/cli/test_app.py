@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 import pytest
 
-from cannery.cli.output import printable
+from cannery_emulator.legible import printable
 
 SLOW = {
     "cryptography",

@@ -1,6 +1,5 @@
 """All that commands print: results to stdout, and everything else to stderr."""
 
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Annotated
@@ -8,17 +7,9 @@ from typing import Annotated
 import typer
 
 from cannery.errors import CanneryError, UsageError
+from cannery_emulator.legible import printable
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-
-# What a terminal would obey and not show: control characters other than tab and newline, and
-# the marks that reorder text.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """`text` with its control characters spelt out, as it may come from a canister or a file."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def result(text: str) -> None:

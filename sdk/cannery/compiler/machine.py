@@ -11,7 +11,7 @@ from typing import cast
 import wasmtime
 
 from cannery.build.files import write_atomically
-from cannery.cli.output import printable
+from cannery_emulator.legible import printable
 from cannery_emulator.paths import cache_dir
 
 PAGE_SIZE = 64 << 10

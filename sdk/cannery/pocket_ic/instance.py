@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cannery import Call, Principal, Reject, UsageError
-from cannery.cli.output import printable
 from cannery.network.install import wait_out_debt
 from cannery.pocket_ic import snapshots, wire
 from cannery.pocket_ic.blobs import Blob
@@ -19,6 +18,7 @@ from cannery.pocket_ic.errors import Refusal, reject_response, unsupported
 from cannery.pocket_ic.outcalls import Outcalls
 from cannery.pocket_ic.state_dir import StateDir
 from cannery.pocket_ic.topology import Topology
+from cannery_emulator.legible import printable
 from cannery_emulator.link import Endpoint
 
 _MAX_ROUNDS = 100

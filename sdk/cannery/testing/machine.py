@@ -77,7 +77,7 @@ class Machine:
 
     def _fail(self, failure: Failure, seed: int) -> None:
         __tracebackhide__ = True
-        from cannery.cli.output import printable
+        from cannery_emulator.legible import printable
 
         story = "That is so from the start, before any step."
         if failure.steps:

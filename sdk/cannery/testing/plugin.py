@@ -64,7 +64,7 @@ def canisters(net: "Network") -> "Canisters":
     try:
         return deploy_project(net, net._builds())
     except CanneryError as error:
-        from cannery.cli.output import printable
+        from cannery_emulator.legible import printable
 
         problem = printable(str(error))
     pytest.fail(problem, pytrace=False)  # A traceback would show only Cannery's own code.

@@ -90,8 +90,8 @@ class Session:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if report.failed and call.excinfo and self.net and self._serves(item):
-            from cannery.cli.output import printable
             from cannery.testing.report import describe_network
+            from cannery_emulator.legible import printable
 
             scene = describe_network(self.net._scene_of(call.excinfo.value))
             text = f"Seed {self._seed}. Repeat with --cannery-seed={self._seed}.\n{scene}"

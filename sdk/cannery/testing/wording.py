@@ -5,7 +5,7 @@ from functools import lru_cache, reduce
 
 from cannery.errors import CandidError
 from cannery.testing.sandbox import DEPLOYER, USERS
-from cannery_emulator import _native
+from cannery_emulator import _native, legible
 from cannery_emulator._native import Signature
 from cannery_emulator.values import Principal
 
@@ -14,7 +14,6 @@ _NAMES |= {principal: name for name, principal in USERS.items()}
 
 _TEXT = r'"(?:[^"\\]|\\.)*"'
 _TEXT_OR_LABEL = re.compile(rf"{_TEXT}|(?<=variant \{{ )[\d_]+|[\d_]+(?= =)")
-_TEXT_OR_LAYOUT = re.compile(rf"({_TEXT})|(?<=\()\n *|,\n *(?=\))|(;\n *(?=\}})|\n *)")
 _ADVICE = re.compile(r"\n[^\n]*See documentation: \S+$")
 
 
@@ -25,10 +24,9 @@ def who(principal: Principal) -> str:
 def candid_text(message: bytes, signature: Signature | None) -> str:
     """Arguments or a reply, on one line. What is not Candid is hex."""
     try:
-        text = _native.format_untyped(message)
+        text = legible.one_line(_native.format_untyped(message))
     except CandidError:
         return f"(0x{message.hex()})"
-    text = _TEXT_OR_LAYOUT.sub(lambda found: found[1] or (" " if found[2] else ""), text)
     labels = _labels(signature) if signature else {}
     return _TEXT_OR_LABEL.sub(lambda found: labels.get(found[0], found[0]), text)
 

@@ -5,11 +5,11 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
-from cannery.cli.output import printable
 from cannery.errors import CandidError
 from cannery.network.local import Network
 from cannery.testing.schedules.walk import Sent, Stage
 from cannery_emulator import _native
+from cannery_emulator.legible import printable
 from cannery_emulator.values import Principal, RejectCode
 
 _MAX_VALUE = 200
