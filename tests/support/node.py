@@ -6,6 +6,8 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -32,17 +34,23 @@ def node_modules():
     return home / "node_modules"
 
 
-def run_node(script, given, env=None):
-    """A script, named from tests/clients, reads `given` and prints its result, both in JSON."""
+@contextmanager
+def _beside_packages(script):
+    """Node looks for a module's packages beside it, and has no setting for another place."""
     source = CLIENTS / script
     with tempfile.TemporaryDirectory() as scratch:
-        # Node looks for a module's packages beside it, and has no setting for another place.
         folder = shutil.copytree(source.parent, Path(scratch, "scripts"))
         Path(scratch, "node_modules").symlink_to(node_modules())
         Path(scratch, "package.json").write_text('{"type": "module"}')
+        yield folder / source.name
+
+
+def run_node(script, given, env=None):
+    """A script, named from tests/clients, reads `given` and prints its result, both in JSON."""
+    with _beside_packages(script) as copy:
         done = subprocess.run(
-            ["node", source.name],
-            cwd=folder,
+            ["node", copy.name],
+            cwd=copy.parent,
             env={**os.environ, **(env or {})},
             input=json.dumps(given),
             capture_output=True,
@@ -54,10 +62,39 @@ def run_node(script, given, env=None):
     return json.loads(done.stdout)
 
 
-def browse(*steps):
-    """What each step, an action of js/browse.js and its argument, gave in Chromium."""
-    chromium = shutil.which(os.environ.get("CHROMIUM", "chromium"))
-    if not chromium:
+class Browser:
+    """Its methods are the actions of js/browse.js."""
+
+    def __init__(self, driver):
+        self._driver = driver
+
+    def __getattr__(self, action):
+        if action.startswith("_"):
+            raise AttributeError(action)
+        return partial(self._do, action)
+
+    def _do(self, *step):
+        print(json.dumps(step), file=self._driver.stdin, flush=True)
+        outcome = json.loads(self._driver.stdout.readline() or '{"error": "The driver ended."}')
+        assert "error" not in outcome, outcome["error"]
+        return outcome["result"]
+
+
+@contextmanager
+def chromium():
+    program = shutil.which(os.environ.get("CHROMIUM", "chromium"))
+    if not program:
         assert "CHROMIUM" not in os.environ, "CHROMIUM names no program."
         pytest.skip("Put `chromium` on PATH, or name the browser in CHROMIUM.")
-    return run_node("js/browse.js", {"executablePath": chromium, "steps": steps})
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with (
+        _beside_packages("js/browse.js") as script,
+        subprocess.Popen(["node", script, program], **pipes) as driver,
+    ):
+        yield Browser(driver)
+
+
+def browse(*steps):
+    """What each step, an action of js/browse.js and its argument, gave in Chromium."""
+    with chromium() as browser:
+        return [getattr(browser, action)(*arguments) for action, *arguments in steps]
