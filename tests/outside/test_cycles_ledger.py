@@ -3,6 +3,7 @@
 import pytest
 
 from cannery import Network, Principal, Subnet
+from support import wat
 from support.shorthand import ABSENT, ALICE, DAY, OWNER, SECOND, T, create, rejected, status
 
 LEDGER, MINTER = "um5iw-rqaaa-aaaaq-qaaba-cai", "rkp4c-7iaaa-aaaaa-aaaca-cai"
@@ -83,6 +84,30 @@ def test_a_deposit_pays_the_fee(net, ledger):
         net.canister(ledger, cycles=FEE).deposit(deposit)
     with rejected(5, "is less than the cycles ledger fee: 100000000"):
         ledger.deposit(deposit)
+
+
+def test_a_balance_saturates(net, ledger):
+    """The proxy attaches at most 2**100 cycles, so each deposit has a canister of its own."""
+    arg = ledger.deposit._signature.encode(({"to": {"owner": ALICE}},))
+    depositor = wat.canister(
+        "(table funcref (elem $done)) (func $done (param i32) (call $msg_reply))",
+        wat.data(0, bytes(ledger.id) + b"deposit" + arg),
+        wat.update(
+            "go",
+            wat.ic0("call_new", 0, 10, 10, 7),
+            wat.ic0("call_data_append", 17, len(arg)),
+            wat.ic0("call_cycles_add128", 2**63, 0),
+            "(drop (call $call_perform))",
+        ),
+    )
+
+    def deposit():
+        net.update(net.deploy(depositor, cycles=2**127 + 100 * T), "go")
+        return ledger.icrc1_balance_of({"owner": ALICE})
+
+    assert [deposit(), deposit()] == [OPENING + 2**127 - FEE, 2**128 - 1]
+    assert "Ok" in transfer(ledger)
+    assert ledger.icrc1_total_supply() == 2**128 - 1
 
 
 def test_a_withdrawal_tops_a_canister_up(net, ledger):
