@@ -2,6 +2,8 @@ import pytest
 
 from cannery import Network, UsageError
 from cannery.testing import rehearse_upgrade
+from support import wat
+from support.shorthand import MIB, rejected
 from support.tally import tally
 
 
@@ -63,6 +65,34 @@ def test_an_upgrade_that_fails_says_why(net, kv):
 
     assert rehearsal.failure.error_code == "IC0502"
     assert str(rehearsal).startswith("The upgrade fails.")
+
+
+def test_it_warns_before_the_state_is_too_large_for_pre_upgrade(net):
+    """For each record the hook prints from beyond its memory, which is dear but takes no time."""
+    module = wat.canister(
+        "(global $records (mut i64) (i64.const 0))",
+        wat.update("hold", "(global.set $records (call $arg (i32.const 0)))", wat.REPLY),
+        wat.query("records", "(call $reply_i64 (global.get $records))"),
+        wat.hook(
+            "pre_upgrade",
+            f"""(loop $next {wat.ic0("debug_print", 0, 2 * MIB)}
+              (global.set $records (i64.sub (global.get $records) (i64.const 1)))
+              (br_if $next (i64.gt_s (global.get $records) (i64.const 0))))""",
+        ),
+    )
+    store = net.deploy(module, settings={"log_memory_limit": 2 * MIB})
+    most = 300 * 10**9 // (4 * MIB)  # A full log charges two instructions for a byte.
+
+    def rehearsed(share):
+        net.update(store, "hold", wat.words(int(most * share)))
+        return rehearse_upgrade(net, store, module)
+
+    assert rehearsed(0.01).problems == []
+    assert rehearsed(0.6).problems == ["The upgrade takes 60% of the instruction limit."]
+    assert rehearsed(1).failure.error_code == "IC0522"
+    with rejected("IC0522"):
+        net.upgrade(store, module)
+    assert net.query(store, "records") == wat.words(most)
 
 
 @pytest.mark.parametrize(
