@@ -198,6 +198,38 @@ def test_a_failure_has_its_seed_calls_and_logs(project, write, run_pytest):
     assert "\x1b" not in output
 
 
+def test_the_other_tools_know_the_project_and_the_users(project, write, run_pytest):
+    write(
+        "test_a.py",
+        """
+        import pytest
+        from cannery.testing import Counterexample, explore, rehearse_upgrade
+
+        def story(net, counter, user):
+            add = net.canister(counter, caller=user).add
+            with pytest.raises(Counterexample) as found:
+                explore(net, lambda: add.submit(1), invariant=lambda _: False)
+            return str(found.value)
+
+        def test_a_story_has_their_names(net, canisters, bob):
+            assert "bob calls other-one.add(1" in story(net, canisters["other-one"], bob)
+
+        @pytest.mark.parametrize("count", [3, 1])
+        def test_no_name_is_left_from_another_test(net, alice, count):
+            counters = [net.deploy("counter", 0) for _ in range(count)]
+            name = "counter" if count == 1 else counters[0].id
+            assert f"alice calls {name}.add(1" in story(net, counters[0], alice)
+
+        def test_a_rehearsal_uses_the_runs_build(net, canisters, monkeypatch, tmp_path):
+            monkeypatch.chdir(tmp_path)
+            assert not rehearse_upgrade(net, canisters.counter, "counter", 5).failure
+        """,
+    )
+
+    assert "4 passed" in run_pytest()
+    assert project() == 1
+
+
 def test_the_seed_decides_the_examples_and_the_network(write, run_pytest):
     write(
         "test_a.py",

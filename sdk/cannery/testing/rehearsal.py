@@ -11,6 +11,7 @@ from cannery.network.client import Target, _prepare, principal_of
 from cannery.network.local import Network
 from cannery.network.modules import ModuleSource
 from cannery.network.reject import Reject
+from cannery.testing.sandbox import Sandbox
 from cannery_emulator.values import Principal, describe
 
 _INSTRUCTION_LIMITS = {"system": 1_000 * 10**9}
@@ -86,7 +87,8 @@ def rehearse_upgrade(
     if fork._module_hash(principal) is None:
         raise UsageError(f"Canister {principal} has no module to upgrade.")
     old = fork._interface(principal)
-    new, arg = _prepare(module, args, candid, arg, old)
+    source = net._source(module) if isinstance(net, Sandbox) else module
+    new, arg = _prepare(source, args, candid, arg, old)
     timer, callees = fork._read(fork._core.commitments, principal)
     questions = _steady_answers(fork, principal, old, queries)
 

@@ -49,6 +49,7 @@ class Snapshot(NamedTuple):
     core: _native.Saved
     interfaces: dict[Principal, Any]
     installed: dict[Principal, Installed]
+    names: dict[Principal, str]
 
 
 class Sandbox(Network):
@@ -102,11 +103,13 @@ class Sandbox(Network):
 
     def _save(self) -> Snapshot:
         """Unlike `rollback`, these two need not nest."""
-        return Snapshot(self._core.save(), dict(self._interfaces), dict(self._installed))
+        core = self._core.save()
+        return Snapshot(core, dict(self._interfaces), dict(self._installed), self._names)
 
     def _restore(self, snapshot: Snapshot) -> None:
         self._core.restore(snapshot.core)
         self._interfaces, self._installed = dict(snapshot.interfaces), dict(snapshot.installed)
+        self._names = snapshot.names
         self._sent.clear()
         self._undone = None
 
@@ -116,6 +119,7 @@ class Sandbox(Network):
     def _adopt_release(self, canister: Principal, release: "Release") -> Canister:
         module, arg = release.module, release.argument()
         self._installed[canister] = Installed(release.name, lambda: (module, arg))
+        self._names = {**self._names, canister: release.name}
         self._remember(canister, module.interface)
         return self.canister(canister)
 

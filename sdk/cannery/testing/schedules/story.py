@@ -8,6 +8,7 @@ from typing import Any
 from cannery.errors import CandidError
 from cannery.network.local import Network
 from cannery.testing.schedules.walk import Sent, Stage
+from cannery.testing.wording import who
 from cannery_emulator import _native
 from cannery_emulator.legible import printable
 from cannery_emulator.values import Principal, RejectCode
@@ -37,7 +38,7 @@ class Words:
         if principal == self._net._default_caller:
             return "the user"
         name = self._net._names.get(principal)
-        return name if name and self._uses[name] == 1 else str(principal)
+        return name if name and self._uses[name] == 1 else who(principal)
 
     def call(self, sent: Sent) -> str:
         return f"{self.name(sent.canister)}.{sent.method}{self._value(sent, sent.arg, 'arguments')}"
