@@ -131,12 +131,18 @@ def test_misuse_is_named(net, counters):
     def add():
         return a.add.submit(1)
 
+    async def unawaited():
+        return False
+
     for arguments, options, advice in [
         ([lambda: a.add.submit(next(amounts))], {}, "not deterministic"),
         ([lambda: a.add(1)], {}, "no call in flight"),
         ([add], {"invariant": lambda: a.total() == 1}, "false from the start"),
         ([add], {"invariant": lambda: a.add(0) == 0}, "changes the network"),
         ([add], {"invariant": lambda _: a.add.submit(0) and None}, "changes the network"),
+        ([add], {"invariant": unawaited}, "nothing in it is checked"),
+        ([add], {"invariant": lambda: (it for it in [False])}, "nothing in it is checked"),
+        ([add], {"invariant": lambda: a.total}, "without calling it"),
         ([add], {"replay": found.value.token}, "for other code or other calls"),
         ([scenario], {"replay": found.value.token + ".9"}, "in another state"),
         ([add], {"replay": "nonsense"}, "is not one"),

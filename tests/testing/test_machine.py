@@ -120,6 +120,17 @@ def test_an_invariant_cannot_disturb_the_run(counter):
     assert "from the start" in failure(machine)[0]
 
 
+def test_an_invariant_that_would_never_run_is_refused(counter):
+    machine = Machine(counter, methods=["get"])
+
+    @machine.invariant
+    async def unawaited():
+        return False
+
+    with pytest.raises(UsageError, match="nothing in it is checked"):
+        machine.run()
+
+
 def test_a_busy_canister_cuts_a_long_wait_short(net):
     beating = net.deploy(canister(hook("heartbeat")), candid="service : { f : () -> () }")
     machine, times = Machine(beating, allow_traps=True), []

@@ -13,6 +13,7 @@ from cannery.testing.sandbox import Sandbox
 from cannery.testing.search import Failure, Problem, attempt, search
 from cannery.testing.steps import Call, Upgrade
 from cannery.testing.subject import CALLERS, Outcome, Subject
+from cannery.testing.verdict import holds
 from cannery_emulator.values import describe, is_whole
 
 Invariant = TypeVar("Invariant", bound=Callable[..., object])
@@ -122,7 +123,7 @@ class Machine:
                     verdict = check(model) if takes_model else check()
             except Exception as cause:  # noqa: BLE001  (the user's code)
                 return Problem(place, f"{_title(check)} does not hold.", cause)
-            if verdict is not None and not verdict:
+            if not holds(verdict):
                 return Problem(place, f"{_title(check)} does not hold.")
         return None
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from cannery.errors import UsageError
 from cannery.network.reject import Reject
 from cannery.testing.schedules.walk import Stage, Visit
+from cannery.testing.verdict import holds
 from cannery_emulator.values import describe
 
 
@@ -31,8 +32,7 @@ class Invariant:
     def _verdict(self) -> str | None:
         verdict = None
         try:
-            result = self._check(*self._arguments)
-            if result is not None and not result:
+            if not holds(self._check(*self._arguments)):
                 verdict = "The invariant is false"
         except (AssertionError, Reject) as error:
             detail = str(error).partition("\n")[0]
