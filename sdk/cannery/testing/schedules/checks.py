@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from itertools import permutations
 
 from cannery.errors import CandidError, UsageError
@@ -10,7 +11,7 @@ from cannery.network.call import Answer
 from cannery.network.local import Network
 from cannery.network.reject import Reject
 from cannery.testing.schedules.story import Counterexample, Words, tell
-from cannery.testing.schedules.walk import Bounds, Judge, Sent, Stage, Visit
+from cannery.testing.schedules.walk import Bounds, Judge, Sent, Stage, Visit, beginnings
 from cannery_emulator.values import Principal
 
 _ERROR_CASES = {"Err", "err", "Error", "error"}
@@ -19,6 +20,7 @@ _CONTROL_SCHEDULES = 100
 # Longer than a lock with an expiry is likely to be held.
 _A_LONG_TIME = 24 * 60 * 60
 _MAX_SERIAL_CALLS = 6
+_ROUNDS_FOR_AN_ANSWER = 500
 
 
 class _Refusals:
@@ -64,21 +66,22 @@ class StuckLock:
         self._refusal = _Refusals(stage.net)
         self._worked: set[Sent] = set()
         self._ordinary: set[tuple[Sent, str]] = set()
-        places = {sent: place for place, sent in enumerate(stage.sent)}
+        self._places = {sent: place for place, sent in enumerate(stage.sent)}
         for _ in stage.walk(Bounds([], 0, stage.max_steps, _CONTROL_SCHEDULES)):
             outcome = zip(stage.sent, stage.search.outcome(), strict=True)
             self._worked.update(sent for sent, answer in outcome if not self._refusal(sent, answer))
-            for sent, place in places.items():
+            for sent, place in self._places.items():
                 self._ordinary.add((sent, _gist(self._retry(place))))
 
     def __call__(self, visit: Visit) -> str | None:
         if not (visit.is_quiet and visit.faults):
             return None
-        struck = {self._stage.sent[place]: place for place in self._stage.search.struck()}
-        for sent, place in struck.items():
+        struck = {self._stage.sent[place] for place in self._stage.search.struck()}
+        for sent, place in self._places.items():
             refusal = sent in self._worked and self._retry(place)
             if refusal and (sent, _gist(refusal)) not in self._ordinary:
-                if self._lasts(sent, refusal):
+                is_mended = sent not in struck and self._is_mended(sent, refusal)
+                if not is_mended and self._lasts(sent, refusal):
                     call = Words(self._stage.net).call(sent)
                     return f"A lock is stuck: {call} is refused for ever, with {refusal},"
                 self._ordinary.add((sent, _gist(refusal)))
@@ -87,6 +90,13 @@ class StuckLock:
     def _retry(self, place: int) -> str | None:
         (answer,) = self._stage.search.in_turn([place], False)
         return self._refusal(self._stage.sent[place], answer)
+
+    def _is_mended(self, sent: Sent, refusal: str) -> bool:
+        """It may only need what a call that failed was to do, so all are made again, in rounds."""
+        places = list(self._places.values()) * (len(self._places) + 1)
+        answers = zip(places, self._stage.search.in_turn(places, False), strict=True)
+        own = (answer for place, answer in answers if place == self._places[sent])
+        return any(_gist(self._refusal(sent, it)) != _gist(refusal) for it in own)
 
     def _lasts(self, sent: Sent, refusal: str) -> bool:
         later = self._stage.net.fork()
@@ -99,10 +109,15 @@ def _gist(refusal: str | None) -> str:
     return _NUMBER.sub("#", refusal or "")
 
 
-def _ask(net: Network, sent: Sent, *, cycles: int | None = None) -> Answer:
+def _ask(net: Network, sent: Sent, *, cycles: int | None = None) -> Answer | None:
     handle = net.canister(sent.canister, caller=sent.caller, cycles=cycles)
+    call = net.submit(handle, sent.method, sent.arg)
+    for _ in range(_ROUNDS_FOR_AN_ANSWER):
+        if call.done:
+            break
+        net.tick()
     try:
-        return net.update(handle, sent.method, sent.arg)
+        return call.result() if call.done else None
     except Reject as reject:
         return reject.code, reject.error_code, reject.message
 
@@ -131,6 +146,26 @@ class Serializability:
         if self._results(list(enumerate(self._stage.search.outcome()))) in self._serial:
             return None
         return "No serial order of these calls gives the results that they have"
+
+
+def ending(stage: Stage, bounds: Bounds) -> None:
+    """A schedule that is cut short may only have starved a canister, so it is given a fair chance.
+
+    That is done for one of those that have the same faults and answers.
+    """
+    tried = set()
+    for visit in stage.walk(replace(bounds, every_step=True)):
+        if visit.steps >= bounds.max_steps and not visit.is_quiet:
+            kind = visit.faults, *stage.search.struck(), *stage.search.outcome()
+            if kind not in tried:
+                tried.add(kind)
+                ends(stage, stage.search.token())
+
+
+def ends(stage: Stage, token: str) -> None:
+    if not stage.settles(token):
+        start = next(it for it in beginnings(token) if not stage.settles(it))
+        raise tell(stage, start, "The canisters never settle, and go on calling,")
 
 
 def stopping(stage: Stage) -> None:

@@ -13,10 +13,10 @@ from cannery.testing.schedules.walk import Bounds, Judge, Stage, Visit
 from cannery_emulator.values import describe, is_whole
 
 Fault = Literal["reject", "timeout", "trap"]
-Check = Literal["stuck", "unstoppable", "inspect"]
+Check = Literal["stuck", "endless", "unstoppable", "inspect"]
 
 _FAULTS = "reject", "timeout", "trap"
-_CHECKS = "stuck", "unstoppable", "inspect"
+_CHECKS = "stuck", "endless", "unstoppable", "inspect"
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,11 @@ def explore(
             return next(filter(None, (each(visit) for each in judges)), None)
 
         report = _replay(stage, judge, replay) if replay else _search(stage, judge, bounds)
+        if "endless" not in skipped:
+            if replay:
+                checks.ends(stage, replay)
+            elif stage.tally()["cut_short"]:
+                checks.ending(stage, bounds)
         if "unstoppable" not in skipped:
             checks.stopping(stage)
         if "inspect" not in skipped:

@@ -3,12 +3,15 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from cannery.errors import UsageError
 from cannery.network.local import Network
 from cannery_emulator import _native
 from cannery_emulator.values import Principal
+
+_FAIR_STEPS = 2_000
 
 
 class Visit(NamedTuple):
@@ -82,5 +85,19 @@ class Stage:
         for steps in range(1, len(json.loads(self.search.story(token))) + 1):
             yield Visit(*self.search.revisit(token, steps))
 
+    def settles(self, token: str) -> bool:
+        """Whether the network falls quiet after that schedule, with no more faults or delays."""
+        fair = ".0" * max(_FAIR_STEPS, self.max_steps)  # The oldest message is always choice 0.
+        try:
+            self.search.story(token + fair)
+        except UsageError:  # It ran out of messages.
+            return True
+        return False
+
     def tally(self) -> Any:
         return json.loads(self.search.tally())
+
+
+def beginnings(token: str) -> Iterator[str]:
+    """The tokens of its first step, of its first two, and so on."""
+    return accumulate(token.split("."), "{}.{}".format)
