@@ -20,6 +20,7 @@ Ask = Callable[[Endpoint, bytes, bytes], Awaitable[tuple[int, bytes]]]
 """Given the principal in the URL and the request's body, it returns a status and a body."""
 
 _CALL_NAME = re.compile("[0-9a-f]{64}|[0-9a-z-]+/[0-9]+", re.IGNORECASE)
+_CANISTERS_PER_PAGE = 500
 _STATUS = "/api/v2/status"
 _ROUTES = {
     "/api/v2/canister/{principal}/call": Endpoint.CALL,
@@ -89,6 +90,17 @@ def create_app(cluster: Cluster) -> FastAPI:
         if trace := await cluster.trace(name.lower()):
             return Response(trace, media_type="application/json")
         return PlainTextResponse("No recent call has that id.", 404)
+
+    @app.get("/_/canisters")
+    async def canisters(subnet: str = "0", offset: str = "0") -> Response:
+        if subnet not in map(str, range(len(cluster.subnets))):
+            raise UsageError(f"The subnet is a number from 0 to {len(cluster.subnets) - 1}.")
+        if not re.fullmatch("[0-9]{1,9}", offset):
+            raise UsageError("The offset is a number of canisters to pass over.")
+        question = {"canisters": {"offset": int(offset), "limit": _CANISTERS_PER_PAGE}}
+        if page := await cluster.inspect(int(subnet), question):
+            return JSONResponse(page)
+        return PlainTextResponse("A subnet's process is being started again.", 503)
 
     @app.get("/_/canisters/{text}")
     async def canister(text: str) -> Response:

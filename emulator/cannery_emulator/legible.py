@@ -23,6 +23,7 @@ _QUOTED_OR_LAYOUT = re.compile(rf"({_QUOTED})|(?<=\()\n *|,?\n *(?=\))|(;\s*(?=\
 _TYPE = r" : (?:(?:nat|int|float)\d*|null|reserved)\b"
 _QUOTED_OR_TYPE = re.compile(rf"({_QUOTED})|(?<=opt )\(([^\s()\"]+){_TYPE}\)|{_TYPE}")
 _LITERAL = re.compile(rf"(blob )?({_QUOTED})")
+_ADVICE = re.compile(r"\n[^\n]*See documentation: \S+$")
 
 
 def printable(text: str) -> str:
@@ -50,6 +51,11 @@ def arguments(interface: Methods, method: str, data: bytes, limit: int = LIMIT) 
 def results(interface: Methods, method: str, data: bytes, limit: int = LIMIT) -> str:
     """As `arguments`, for a reply."""
     return _candid(interface, method, data, limit, "format")
+
+
+def without_advice(message: str) -> str:
+    """A reject's message, less the pointer to documentation that the replica ends it with."""
+    return _ADVICE.sub("", message)
 
 
 def one_line(candid: str) -> str:

@@ -15,6 +15,10 @@ T_co = TypeVar("T_co", covariant=True)
 
 _MAX_PRINCIPAL_BYTES = 29
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_MAX_USER_NAMES = 1_000
+
+USER_NAMES: "dict[Principal, str]" = {}
+"""What `Principal.named` has been given, so that a trace can say who called."""
 
 
 @total_ordering
@@ -57,7 +61,10 @@ class Principal:
 
         if not is_text(name):
             raise UsageError(f"A user's name is text, not {describe(name)}.")
-        return cls.from_bytes(sha224(f"cannery:{name}".encode()).digest() + b"\x02")
+        principal = cls.from_bytes(sha224(f"cannery:{name}".encode()).digest() + b"\x02")
+        if len(USER_NAMES) < _MAX_USER_NAMES:
+            USER_NAMES[principal] = name
+        return principal
 
     def __principal__(self) -> "Principal":
         """Whatever has this method, as handles and identities do, can stand for a principal."""

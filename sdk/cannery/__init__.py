@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         UsageError,
     )
     from cannery.identity import Identity
+    from cannery.network.bill import Bill
     from cannery.network.call import Call
     from cannery.network.checkpoint import Checkpoint
     from cannery.network.client import LogRecord
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from cannery.network.local import Network
     from cannery.network.manual import Message
     from cannery.network.outcalls import HttpFailure, HttpResponse, Outcall
+    from cannery.network.projection import Projection
     from cannery.network.reject import Reject
     from cannery.network.remote import Connection, connect
     from cannery.network.subnets import Subnet
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from cannery_emulator.values import Principal, RejectCode, Some
 
 __all__ = [
+    "Bill",
     "BuildError",
     "Call",
     "CandidError",
@@ -44,6 +47,7 @@ __all__ = [
     "Outcall",
     "Principal",
     "ProjectError",
+    "Projection",
     "Reject",
     "RejectCode",
     "Some",
@@ -64,6 +68,7 @@ _HOMES = {
         "UsageError",
     ),
     "cannery.identity": ("Identity",),
+    "cannery.network.bill": ("Bill",),
     "cannery.network.call": ("Call",),
     "cannery.network.checkpoint": ("Checkpoint",),
     "cannery.network.client": ("LogRecord",),
@@ -71,6 +76,7 @@ _HOMES = {
     "cannery.network.local": ("Network",),
     "cannery.network.manual": ("Message",),
     "cannery.network.outcalls": ("HttpFailure", "HttpResponse", "Outcall"),
+    "cannery.network.projection": ("Projection",),
     "cannery.network.reject": ("Reject",),
     "cannery.network.remote": ("Connection", "connect"),
     "cannery.network.subnets": ("Subnet",),

@@ -144,7 +144,7 @@ def test_a_trace_is_the_tree_of_calls_and_the_totals_cover_it(net, counter):
     assert [execution.kind for execution in outer.executions] == ["update", "reply callback"]
     assert call.instructions == outer.instructions + inner.instructions
     assert call.cycles == outer.cycles + inner.cycles == before - net.balance(counter)
-    assert str(outer).splitlines()[1].startswith(f"  {counter.id} 'add': replied")
+    assert repr(inner).startswith(f"{counter.id} 'add': replied")
 
 
 @pytest.mark.parametrize("cycles", [None, 5], ids=["direct", "through the proxy"])

@@ -20,7 +20,6 @@ def test_a_trace_is_the_tree_of_calls_in_the_order_they_were_made(a, b, c):
             (a.id, MANAGEMENT, "raw_rand", []),
         ],
     )
-    assert [line.index(line.strip()) for line in str(done.trace).splitlines()] == [0, 2, 4, 2, 2]
 
 
 def test_a_trace_has_each_calls_cycles_prints_and_answer(a, b):

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from cannery.cli import canister, checkpoint, cycles, fault, identity
+from cannery.cli.bill import bill
 from cannery.cli.bindings import bindings
 from cannery.cli.build import build
 from cannery.cli.call import call
@@ -19,6 +20,7 @@ from cannery.cli.network import start, status, stop
 from cannery.cli.output import result
 from cannery.cli.simulate import simulate
 from cannery.cli.test import PASS_ON, run_tests
+from cannery.cli.trace import trace
 
 app = typer.Typer(
     add_completion=False,
@@ -36,6 +38,8 @@ for command in (
     bindings,
     call,
     logs,
+    trace,
+    bill,
     start,
     stop,
     status,

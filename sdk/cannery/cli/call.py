@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cannery.cli.options import CanisterArgument, EnvironmentOption, IdentityOption, open_workspace
-from cannery.cli.output import JsonOption, note, report
+from cannery.cli.output import JsonOption, note, report, show
 from cannery.errors import CandidError, CanneryError, UsageError
 
 if TYPE_CHECKING:
     from cannery.candid import Interface
     from cannery.network.call import Call
     from cannery.network.client import Client
+    from cannery.network.trace import Trace
     from cannery.project.workspace import Workspace
     from cannery_emulator._native import Signature
     from cannery_emulator.values import Principal
@@ -39,6 +40,7 @@ def call(
         str | None,
         typer.Option("--checkpoint", metavar="NAME", help="Call a copy of that, not the network."),
     ] = None,
+    trace: Annotated[bool, typer.Option("--trace", help="Show the tree of calls too.")] = False,
     environment: EnvironmentOption = "local",
     identity: IdentityOption = None,
     as_json: JsonOption = False,
@@ -65,7 +67,7 @@ def call(
     else:
         # A slip is no reason to start the network.
         if not workspace.site.is_connected and not control.find(workspace.network_dir):
-            known = needs_types and (interface or _deployed_interface(workspace, canister))
+            known = needs_types and (interface or workspace.deployed_interface(canister))
             _encode(text, method, known.method(method) if known else None, raw=raw)
         target, net = workspace.resolve(canister), workspace.net
 
@@ -73,7 +75,7 @@ def call(
     if needs_types:
         interface = interface or net._interface(target)
         if not interface and (running := net._module_hash(target)):
-            interface = _deployed_interface(workspace, canister, running)
+            interface = workspace.deployed_interface(canister, running)
         if interface:
             signature = interface.method(method)
         elif not (update or query):
@@ -83,30 +85,30 @@ def call(
 
     began = time.perf_counter()
     sent = net._call_raw("query" if is_query else "update", target, method, arg)
-    _show(sent, time.perf_counter() - began, signature, raw=raw, as_json=as_json)
+    seconds, more = time.perf_counter() - began, {}
+    if trace:
+        given = {target: interface} if interface else {}
+        tree = _trace(sent, workspace, given)
+        if as_json:
+            more["trace"] = tree and tree.to_json()
+        elif tree:
+            show(tree._sheet(), is_result=False)
+    _show(sent, seconds, signature, more, raw=raw, as_json=as_json)
 
 
-def _deployed_interface(
-    workspace: "Workspace", name: str, running: bytes | None = None
-) -> "Interface | None":
-    """The built module's, if that is the module that was deployed or that the canister runs."""
-    from hashlib import sha256
+def _trace(
+    sent: "Call", workspace: "Workspace", given: "dict[Principal, Interface]"
+) -> "Trace | None":
+    from cannery.network.trace import from_document
+    from cannery.project.history import History
 
-    from cannery import candid
-    from cannery_emulator import _native
-
-    if name == "aaaaa-aa":
-        return candid.management()
-    record = workspace.remembered().get(name)
-    if not record or not workspace.artifact(name).is_file():
-        return None
-    expected = running.hex() if running else record.module
-    module = workspace.artifact(name).read_bytes()
-    if sha256(module).hexdigest() != expected:
-        return None
-    embedded = candid.from_metadata(_native.read_metadata(module).get, with_init=False)
-    beside = workspace.artifact(name).with_suffix(".did")
-    return embedded or (candid.load(beside) if beside.is_file() else None)
+    history = History(workspace)
+    with suppress(CanneryError):  # the call has run, and its answer must not be lost
+        if document := sent._document():
+            sent._client._interfaces.update(given)
+            return from_document(history.whole(document), history.glossary(sent._client))
+    note("The network tells nothing of what the call did. Only one that Cannery serves does.")
+    return None
 
 
 def _no_candid(net: "Client", name: str, canister: "Principal") -> UsageError:
@@ -133,7 +135,13 @@ def _encode(text: str | None, method: str, signature: "Signature | None", *, raw
 
 
 def _show(
-    sent: "Call", seconds: float, signature: "Signature | None", *, raw: bool, as_json: bool
+    sent: "Call",
+    seconds: float,
+    signature: "Signature | None",
+    more: dict[str, Any],
+    *,
+    raw: bool,
+    as_json: bool,
 ) -> None:
     from cannery.network.reject import Reject
 
@@ -143,7 +151,7 @@ def _show(
         if "different responses" in (sent._exchange.trace() or "") and (trace := sent.trace):
             hints = [it.hint for it in trace.walk() if it.hint]
     instructions, cycles = costs or (None, None)
-    totals = {"instructions": instructions, "cycles": cycles, "seconds": round(seconds, 6)}
+    totals = {"instructions": instructions, "cycles": cycles, "seconds": round(seconds, 6), **more}
     try:
         reply = sent.result()
     except Reject as reject:

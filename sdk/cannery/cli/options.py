@@ -13,6 +13,12 @@ if TYPE_CHECKING:
 CanisterArgument = Annotated[
     str, typer.Argument(metavar="CANISTER", help="A canister's name or id.")
 ]
+CallArgument = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[ID]", help="From `cannery trace --list`. The default is the last call."
+    ),
+]
 IdentityOption = Annotated[
     str | None,
     typer.Option("--identity", metavar="NAME", help="Who calls. The default is the one in use."),

@@ -1,13 +1,17 @@
 """All that commands print: results to stdout, and everything else to stderr."""
 
+import os
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cannery.errors import CanneryError, UsageError
 from cannery_emulator.legible import printable
+
+if TYPE_CHECKING:
+    from cannery.views.sheet import Sheet
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
@@ -18,6 +22,16 @@ def result(text: str) -> None:
 
 def note(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def show(sheet: "Sheet", *, is_result: bool = True) -> None:
+    """A terminal gets it in colour, and wrapped to its width."""
+    stream = sys.stdout if is_result else sys.stderr
+    width, colour = None, False
+    if stream.isatty():
+        width = os.get_terminal_size(stream.fileno()).columns or None
+        colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    print(sheet.text(width, colour=colour), file=stream, flush=True)
 
 
 def report(data: object, text: str, *, as_json: bool) -> None:

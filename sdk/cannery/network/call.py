@@ -1,12 +1,16 @@
 """A call that has been sent, finished or not."""
 
+import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol
 
 from cannery.network.reject import Reject
 
 if TYPE_CHECKING:
+    from cannery.network.bill import Bill
+    from cannery.network.client import Client
     from cannery.network.trace import Trace
+    from cannery_emulator.traces import Document
 
 Answer = bytes | tuple[int, str | None, str]
 """A reply, or a reject's code, error code and message."""
@@ -28,17 +32,19 @@ class Call:
     """The totals cover the whole tree of calls, as far as it has got."""
 
     __module__ = "cannery"
-    __slots__ = ("_decode", "_exchange", "_wait")
+    __slots__ = ("_client", "_decode", "_exchange", "_wait")
 
     def __init__(
         self,
         exchange: Exchange,
         wait: Callable[[Any], None],
-        decode: Callable[[bytes], Any] = bytes,
+        decode: Callable[[bytes], Any],
+        client: "Client",
     ) -> None:
         self._exchange = exchange
         self._wait = wait
         self._decode = decode
+        self._client = client
 
     @property
     def done(self) -> bool:
@@ -76,9 +82,22 @@ class Call:
 
     @property
     def trace(self) -> "Trace | None":
-        from cannery.network.trace import from_json
+        from cannery.network.trace import from_document
 
-        return from_json(text) if (text := self._exchange.trace()) else None
+        document = self._document()
+        return from_document(document, self._client._glossary()) if document else None
+
+    @property
+    def bill(self) -> "Bill | None":
+        """`cycles`, by canister and kind of fee."""
+        from cannery.network.bill import from_document
+
+        client, document = self._client, self._document()
+        return from_document(document, client._glossary(), client._summaries) if document else None
+
+    def _document(self) -> "Document | None":
+        """All that the network tells of the call, in the core's own terms."""
+        return json.loads(text) if (text := self._exchange.trace()) else None
 
     def __repr__(self) -> str:
         return f"<Call, {'answered' if self.done else 'in flight'}>"

@@ -1,8 +1,8 @@
 """The surface that a network in this process and a connection over HTTP have in common."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -19,7 +19,10 @@ from cannery.network.subnets import Subnet, SubnetRef, Subnets
 from cannery_emulator.values import Principal, describe, fields_of, is_text, is_whole
 
 if TYPE_CHECKING:
+    from cannery.network.bill import Bill
+    from cannery.network.glossary import Glossary
     from cannery.network.modules import Module, ModuleSource
+    from cannery_emulator.traces import Document
 
 MANAGEMENT = Principal.from_bytes(b"")
 DEFAULT_CYCLES = 10**14
@@ -209,6 +212,12 @@ class Client(Subnets):
         finally:
             _callers.reset(token)
 
+    def billing(self, *canisters: Target) -> "AbstractContextManager[Bill]":
+        """The bill for all that happens during a `with` block, to those canisters or to all."""
+        from cannery.network.period import billing
+
+        return billing(self, [principal_of(it) for it in canisters] or None)
+
     def update(self, canister: Target, method: str, arg: bytes = NO_ARGUMENTS) -> bytes:
         reply: bytes = self._call_raw("update", canister, method, arg).result()
         return reply
@@ -233,7 +242,8 @@ class Client(Subnets):
     ) -> Call:
         caller = to._caller or self._caller()
         if to._cycles is None:
-            return Call(self._send(mode, caller, to.id, method, arg, to._via), self._wait, decode)
+            exchange = self._send(mode, caller, to.id, method, arg, to._via)
+            return Call(exchange, self._wait, decode, self)
 
         from cannery.network import proxy
 
@@ -241,10 +251,20 @@ class Client(Subnets):
         wrapped = proxy.wrap(to.id, method, arg, to._cycles)
         mode = "submit" if mode == "submit" else "update"
         outer = self._send(mode, caller, proxy.PROXY, "forward", wrapped, None)
-        return Call(proxy.Forwarded(outer), lambda _: self._wait(outer), decode)
+        return Call(proxy.Forwarded(outer), lambda _: self._wait(outer), decode, self)
 
     def _caller(self) -> Caller:
         return _callers.get().get(self, self._default_caller)
+
+    def _glossary(self) -> "Glossary":
+        from cannery.network.glossary import Glossary
+        from cannery.network.proxy import PROXY
+
+        known = {self._default_caller.__principal__(): "default", PROXY: "proxy"}
+        return Glossary(lambda it: self._name_of(it) or known.get(it), self._interface)
+
+    def _name_of(self, canister: Principal) -> str | None:
+        return self._names.get(canister)
 
     def _interface(self, canister: Principal) -> Interface | None:
         if known := self._interfaces.get(canister):
@@ -288,6 +308,13 @@ class Client(Subnets):
 
     @abstractmethod
     def _exists(self, canister: Principal) -> bool: ...
+
+    @abstractmethod
+    def _summaries(self, canisters: Iterable[Principal] | None) -> "dict[Principal, Document]":
+        """The core's summary of each of those that exists. `None` stands for all."""
+
+    @abstractmethod
+    def _now_ns(self) -> int: ...
 
     @abstractmethod
     def _pass_a_round(self) -> None: ...

@@ -3,7 +3,7 @@
 import copy
 import json
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from fractions import Fraction
@@ -27,6 +27,7 @@ from cannery_emulator.values import Principal, describe, is_text, is_whole
 if TYPE_CHECKING:
     from cannery.network.manual import Hold, Message
     from cannery.network.outcalls import Outcall, Reply
+    from cannery_emulator.traces import Document
 
 T = TypeVar("T")
 
@@ -43,6 +44,7 @@ class Network(Client):
     of both. Either keeps its `timing` and `lag` unless others are given; a new network's are
     `"instant"` and 0. With a `lag`, each query goes to a node up to that many heights behind.
     With `cycles_ledger`, it has the stand-in for that which a served network has.
+    With `tracing=False`, a call has an answer, but no trace, costs or bill.
     """
 
     __module__ = "cannery"
@@ -60,6 +62,7 @@ class Network(Client):
         backtraces: bool = True,
         on_print: Callable[[Principal, bytes], object] | None = None,
         cycles_ledger: bool = False,
+        tracing: bool = True,
     ) -> None:
         super().__init__(Principal.named("default"))
         plan = Plan(_plan_of(subnets), str(profile))
@@ -93,6 +96,7 @@ class Network(Client):
             core.configure(json.dumps(timing), lag)
             _warn(core.take_notices())
         self._adopt(core)
+        self.tracing = tracing
         self._given = tuple(subnets) if checkpoint is None and state_dir is None else ()
 
     def _adopt(self, core: _native.Network) -> None:
@@ -103,6 +107,16 @@ class Network(Client):
     def close(self) -> None:
         """Frees the network, and its `state_dir` for another to open."""
         _warn(self._core.close())
+
+    @property
+    def tracing(self) -> bool:
+        """Changing it makes no difference to the state, but calls in flight lose their traces."""
+        return self._tracing
+
+    @tracing.setter
+    def tracing(self, is_on: bool) -> None:
+        self._tracing = bool(is_on)
+        self._core.set_tracing(self._tracing)
 
     @property
     def time_ns(self) -> int:
@@ -319,6 +333,14 @@ class Network(Client):
         else:
             fault = json.dumps(arguments["fault"])
             self._run(getattr(self._core, verb), arguments["subnet"], fault)
+
+    def _summaries(self, canisters: Iterable[Principal] | None) -> "dict[Principal, Document]":
+        ids = self._core.canister_ids() if canisters is None else map(bytes, canisters)
+        found = ((it, self._core.summary(it)) for it in ids)
+        return {Principal.from_bytes(it): json.loads(text) for it, text in found if text}
+
+    def _now_ns(self) -> int:
+        return self.time_ns
 
     def _pass_a_round(self) -> None:
         self.tick()

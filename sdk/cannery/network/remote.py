@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from ipaddress import ip_address
 from os import PathLike
@@ -17,6 +18,7 @@ from cannery.network.client import Caller, Client, LogRecord, Target, principal_
 from cannery.network.handle import Mode
 from cannery.network.paths import check_path
 from cannery_emulator import _native, control
+from cannery_emulator.traces import Document
 from cannery_emulator.values import Principal, describe, is_text
 
 _FORBIDDEN = "refused the request (403)"
@@ -91,8 +93,12 @@ class Connection(Client):
         return Principal.from_bytes(self._agent.subnet_of(bytes(canister)))
 
     def _describe_subnets(self) -> list[dict[str, Any]]:
-        body = self._agent.get("/_/status")
-        return json.loads(body)["subnets"] if body and body.startswith(b"{") else []
+        return list((self._inspect("status") or {"subnets": []})["subnets"])
+
+    def _inspect(self, route: str) -> Any:
+        """What one of Cannery's own routes says. `None` on another network."""
+        body = self._agent.get(f"/_/{route}")
+        return json.loads(body) if body and body.startswith((b"{", b"[")) else None
 
     def _order(self, verb: str, **arguments: Any) -> None:
         running = self._state_dir and control.find(self._state_dir)
@@ -159,6 +165,28 @@ class Connection(Client):
         if self._facts and self._host_of(canister) is None:
             return False
         return bool(self._agent.read_canister(self._key(), bytes(canister), ["controllers"]))
+
+    def _summaries(self, canisters: Iterable[Principal] | None) -> dict[Principal, Document]:
+        if not self._facts:
+            raise UsageError(
+                f"The network at {self.url} does not tell what its canisters pay. Only one that "
+                "Cannery serves does."
+            )
+        if canisters is None:
+            found = [it for subnet in range(len(self._facts)) for it in self._canisters_of(subnet)]
+        else:
+            found = [self._inspect(f"canisters/{it}") for it in canisters]
+        return {Principal(it["id"]): it for it in found if it}
+
+    def _canisters_of(self, subnet: int) -> Iterator[Document]:
+        offset, total = 0, 1
+        while offset < total:
+            page = self._inspect(f"canisters?subnet={subnet}&offset={offset}")
+            yield from page["canisters"]
+            offset, total = offset + len(page["canisters"]), page["total"]
+
+    def _now_ns(self) -> int:
+        return max(int(it["time_ns"]) for it in self._describe_subnets())
 
     def _pass_a_round(self) -> None:
         time.sleep(1)

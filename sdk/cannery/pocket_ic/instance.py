@@ -128,7 +128,9 @@ class Instance:
         info = request.sender_info and (request.sender_info.info, bytes(request.sender_info.signer))
         parties = bytes(request.sender), bytes(request.canister_id)
         sent = *parties, request.method, request.payload, bytes(via), info
-        return Call(self.net._run(getattr(self.net._core, mode), sent), self.net._wait)
+        return Call(
+            self.net._run(getattr(self.net._core, mode), sent), self.net._wait, bytes, self.net
+        )
 
     def await_ingress_message(self, request: wire.MessageId) -> Json:
         name = f"0x{request.message_id.hex()}"

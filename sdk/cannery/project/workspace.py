@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cannery import candid
+from cannery.candid import Interface
 from cannery.errors import UsageError, suggest
 from cannery.identity import Identity
 from cannery.network.remote import Connection
@@ -13,7 +15,7 @@ from cannery.project.ids import ConnectedIds, Ids, Record
 from cannery.project.root import LOCAL, artifact, find_root, state_dir
 from cannery.project.site import Site, find_site
 from cannery.project.stage import Stage
-from cannery_emulator import control
+from cannery_emulator import _native, control
 from cannery_emulator.values import Principal
 
 if TYPE_CHECKING:
@@ -141,3 +143,20 @@ class Workspace(Stage):
 
     def artifact(self, name: str) -> Path:
         return artifact(self.root, self.environment, name)
+
+    def deployed_interface(self, name: str, running: bytes | None = None) -> Interface | None:
+        """The built module's, if that is the module that was deployed or that the canister runs."""
+        from hashlib import sha256
+
+        if name == "aaaaa-aa":
+            return candid.management()
+        record = self.remembered().get(name)
+        if not record or not self.artifact(name).is_file():
+            return None
+        expected = running.hex() if running else record.module
+        module = self.artifact(name).read_bytes()
+        if sha256(module).hexdigest() != expected:
+            return None
+        embedded = candid.from_metadata(_native.read_metadata(module).get, with_init=False)
+        beside = self.artifact(name).with_suffix(".did")
+        return embedded or (candid.load(beside) if beside.is_file() else None)

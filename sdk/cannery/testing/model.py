@@ -10,7 +10,7 @@ from cannery.errors import UsageError, suggest
 from cannery.network.reject import Reject
 from cannery.testing.steps import Call
 from cannery.testing.subject import Outcome
-from cannery.testing.wording import without_advice
+from cannery_emulator.legible import without_advice
 from cannery_emulator.values import describe
 
 

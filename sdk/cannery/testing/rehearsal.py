@@ -84,6 +84,7 @@ def rehearse_upgrade(
         raise UsageError(f"A rehearsal takes a `Network` in this process, not {describe(net)}.")
     fork, principal = net.fork(), principal_of(canister)
     fork._core.configure('"instant"', 0)
+    fork.tracing = True
     if fork._module_hash(principal) is None:
         raise UsageError(f"Canister {principal} has no module to upgrade.")
     old = fork._interface(principal)

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from cannery.errors import CanneryError
-from cannery.network import trace
+from cannery.network.call import Call
 from cannery.network.client import MANAGEMENT
 from cannery.testing.sandbox import Sandbox, Sent
-from cannery.testing.wording import candid_text, who, without_advice
+from cannery.testing.wording import candid_text, who
 from cannery_emulator._native import Signature
+from cannery_emulator.legible import without_advice
 from cannery_emulator.values import Principal
 
 _RECORDS_SHOWN = 10
@@ -35,7 +36,7 @@ def _call(net: Sandbox, sent: Sent) -> Iterator[str]:
     signature = _signature(net, sent)
     callee = f"{_name(net, sent.canister)}.{sent.method}{_value(sent.arg, signature)}"
     yield f"{_name(net, sent.caller)}: {callee} -> {_outcome(sent, signature)}"
-    if root := trace.from_json(sent.exchange.trace() or ""):
+    if root := Call(sent.exchange, net._wait, bytes, net).trace:
         for depth, call in root._with_depths():
             margin = "  " * depth
             if depth:

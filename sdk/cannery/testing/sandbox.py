@@ -114,7 +114,8 @@ class Sandbox(Network):
         self._undone = None
 
     def _name_of(self, canister: Principal) -> str | None:
-        return known.name if (known := self._installed.get(canister)) else None
+        known = self._installed.get(canister)
+        return (known and known.name) or super()._name_of(canister)
 
     def _adopt_release(self, canister: Principal, release: "Release") -> Canister:
         module, arg = release.module, release.argument()

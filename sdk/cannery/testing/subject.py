@@ -18,7 +18,8 @@ from cannery.testing import steps
 from cannery.testing.sandbox import DEPLOYER, USERS, Sandbox
 from cannery.testing.steps import Advance, Call, Memory, Step, Upgrade
 from cannery.testing.strategies import known_principals
-from cannery.testing.wording import candid_text, who, without_advice
+from cannery.testing.wording import candid_text, who
+from cannery_emulator.legible import without_advice
 from cannery_emulator.values import Principal, RejectCode, describe
 
 CALLERS = DEPLOYER, USERS["alice"], USERS["bob"], Principal.anonymous()

@@ -14,7 +14,6 @@ _NAMES |= {principal: name for name, principal in USERS.items()}
 
 _TEXT = r'"(?:[^"\\]|\\.)*"'
 _TEXT_OR_LABEL = re.compile(rf"{_TEXT}|(?<=variant \{{ )[\d_]+|[\d_]+(?= =)")
-_ADVICE = re.compile(r"\n[^\n]*See documentation: \S+$")
 
 
 def who(principal: Principal) -> str:
@@ -29,11 +28,6 @@ def candid_text(message: bytes, signature: Signature | None) -> str:
         return f"(0x{message.hex()})"
     labels = _labels(signature) if signature else {}
     return _TEXT_OR_LABEL.sub(lambda found: labels.get(found[0], found[0]), text)
-
-
-def without_advice(message: str) -> str:
-    """A reject's message, less the pointer to documentation that the replica ends it with."""
-    return _ADVICE.sub("", message)
 
 
 @lru_cache(maxsize=128)

@@ -1,0 +1,1 @@
+"""Traces and bills, drawn for terminals, notebooks and other tools."""
