@@ -75,13 +75,13 @@ def test_it_warns_before_the_state_is_too_large_for_pre_upgrade(net):
         wat.query("records", "(call $reply_i64 (global.get $records))"),
         wat.hook(
             "pre_upgrade",
-            f"""(loop $next {wat.ic0("debug_print", 0, 2 * MIB)}
+            f"""(loop $next {wat.ic0("debug_print", 0, MIB)}
               (global.set $records (i64.sub (global.get $records) (i64.const 1)))
               (br_if $next (i64.gt_s (global.get $records) (i64.const 0))))""",
         ),
     )
     store = net.deploy(module, settings={"log_memory_limit": 2 * MIB})
-    most = 300 * 10**9 // (4 * MIB)  # A full log charges two instructions for a byte.
+    most = 300 * 10**9 // (52 * MIB)  # the price of a byte, while the log has room
 
     def rehearsed(share):
         net.update(store, "hold", wat.words(int(most * share)))
@@ -89,10 +89,10 @@ def test_it_warns_before_the_state_is_too_large_for_pre_upgrade(net):
 
     assert rehearsed(0.01).problems == []
     assert rehearsed(0.6).problems == ["The upgrade takes 60% of the instruction limit."]
-    assert rehearsed(1).failure.error_code == "IC0522"
+    assert rehearsed(2).failure.error_code == "IC0522"
     with rejected("IC0522"):
         net.upgrade(store, module)
-    assert net.query(store, "records") == wat.words(most)
+    assert net.query(store, "records") == wat.words(2 * most)
 
 
 @pytest.mark.parametrize(
