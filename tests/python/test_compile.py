@@ -178,6 +178,16 @@ def test_the_command_writes_a_module_plain_or_gzipped(cli, write, tmp_path):
     assert gzip.decompress((tmp_path / "out/main.wasm.gz").read_bytes()) == module
 
 
+def test_a_build_names_no_temporary_file(cli, tmp_path):
+    cli("init", "app", "--template", "python")
+
+    done = cli("build", cwd=tmp_path / "app")
+
+    assert "Compiled main.py (" in done.stderr
+    assert ".wasm" not in done.stderr
+    assert done.stdout.startswith("app: .cannery/artifacts/app.wasm (")
+
+
 @pytest.mark.parametrize(
     ("args", "message"),
     [

@@ -21,8 +21,10 @@ def compile_python(
     """Compile a Python canister to a Wasm module."""
     import gzip
     import hashlib
+    import os
 
     from cannery.build.files import write_atomically
+    from cannery.build.script import OUTPUT_VARIABLE
     from cannery.compiler import compile_canister
     from cannery.errors import UsageError
     from cannery.project.files import shown
@@ -36,4 +38,7 @@ def compile_python(
     write_atomically(output, module)
     sha256 = hashlib.sha256(module).hexdigest()
     built = {"path": str(output.absolute()), "size": len(module), "sha256": sha256}
-    report(built, f"{shown(output)} ({len(module):,} bytes)", as_json=as_json)
+    # A build step's output is a temporary file, which is gone by the time anyone reads this.
+    is_build_step = str(output) == os.environ.get(OUTPUT_VARIABLE)
+    subject = f"Compiled {shown(main)}" if is_build_step else shown(output)
+    report(built, f"{subject} ({len(module):,} bytes)", as_json=as_json)
