@@ -1,10 +1,12 @@
 """One user of a microblog. Each has a canister, which pushes their posts to their followers'."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Protocol
 
 from cannery.cdk import (
+    CallError,
     Principal,
     Service,
     StableDict,
@@ -70,12 +72,16 @@ class User:
     async def follow(self, user: Principal) -> None:
         if user == canister_id():
             reject("Your own posts are on your timeline already.")
-        self.following[user] = await peer(user).add_follower()
+        try:
+            self.following[user] = await peer(user).add_follower()
+        except CallError as error:
+            reject(f"Cannot follow {user}. {error}")
 
     @update(guard=is_owner)
     async def unfollow(self, user: Principal) -> None:
         self.following.pop(user, None)
-        await peer(user).remove_follower()
+        with suppress(CallError):  # If they go on sending posts, those are refused.
+            await peer(user).remove_follower()
 
     @update(guard=is_owner)
     async def create_post(self, text: str) -> nat:

@@ -1,6 +1,7 @@
 import pytest
 
-from cannery import Network, Principal, Reject
+from cannery import Network, Principal, Reject, RejectCode
+from cannery.testing import rejects
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +41,26 @@ def test_unfollowing_stops_the_posts(world):
     bob.unfollow(alice)
 
     assert alice.create_post("Hello") == 1
+    assert timeline(bob) == []
+
+
+def test_only_a_user_who_answers_can_be_followed(world):
+    net, _, bob, carol = world
+    net.management.stop_canister({"canister_id": carol})
+
+    for nobody in (carol, Principal.named("no canister"), Principal("aaaaa-aa")):
+        with rejects(RejectCode.CANISTER_REJECT, match="Cannot follow"):
+            bob.follow(nobody)
+
+
+def test_a_user_who_does_not_answer_can_be_unfollowed(world):
+    net, alice, bob, _ = world
+    net.management.stop_canister({"canister_id": alice})
+
+    bob.unfollow(alice)
+
+    net.management.start_canister({"canister_id": alice})
+    assert alice.create_post("Back again") == 1
     assert timeline(bob) == []
 
 
