@@ -236,7 +236,7 @@ def test_the_templates_project_file_is_valid_for_icp(cli):
 
 def test_the_templates_own_tests_pass(cli):
     cli("init", "app", "--template", "python")
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-W", "error"]
     env = {**os.environ, **cli.env, "PATH": os.defpath}  # as if no environment were activated
     done = subprocess.run(
         command, cwd=cli.cwd / "app", env=env, capture_output=True, text=True, check=False

@@ -77,7 +77,7 @@ def _deploy(name: str, seed: int, scratch: Path) -> "Canister":
         return net.deploy(name)
     builds().project.canister(name)
     note("Building the project")
-    return deploy_project(net, builds())[name]
+    return deploy_project(net, builds(), note)[name]
 
 
 def _json(subject: "Subject", step: "Step") -> dict[str, Any]:

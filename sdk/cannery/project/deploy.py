@@ -149,7 +149,7 @@ def _install(stage: Stage, canister: Principal, step: Step, status: dict[str, An
     after = {"module": release.module_hash.hex(), "argument": digest}
 
     def progress(done: int, total: int) -> None:
-        stage.note(f"Uploading {release.name}: {done} of {total} chunks")
+        stage.progress(f"Uploading {release.name}: {done} of {total} chunks")
 
     # The upload comes before the stop, so that the canister is down for the install alone.
     with install.staged(stage.net, canister, module, argument, progress) as install_as:

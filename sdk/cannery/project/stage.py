@@ -42,6 +42,10 @@ class Stage(ABC):
         """Where the network is not as the project's files ask, if that has not been told yet."""
         return []
 
+    def progress(self, text: str) -> None:
+        """Tells how far a slow step has come."""
+        self.note(text)
+
     def awaited_by(self, canister: Principal) -> list[Principal]:
         """The callees that keep a stopping canister from stopping, if the network tells."""
         return []
@@ -72,3 +76,6 @@ class InProcess(Stage):
     @property
     def deployer(self) -> Principal:
         return self._deployer
+
+    def progress(self, text: str) -> None:
+        """Nothing is slow here."""

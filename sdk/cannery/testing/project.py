@@ -1,7 +1,7 @@
 """A project, deployed in this process by the code that `cannery deploy` runs."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -44,13 +44,15 @@ class Canisters:
         return f"<Canisters {', '.join(self)}>"
 
 
-def deploy_project(net: Sandbox, builds: Builds) -> Canisters:
+def deploy_project(
+    net: Sandbox, builds: Builds, warn: Callable[[str], None] = warnings.warn
+) -> Canisters:
     releases, handles = builds.releases(), {}
     if scripted := ", ".join(it.name for it in releases if it.canister.has_scripts):
         reason = "a script cannot reach a network in this process"
-        warnings.warn(f"The sync steps or hooks of {scripted} are not run: {reason}.", stacklevel=1)
+        warn(f"The sync steps or hooks of {scripted} are not run: {reason}.")
     with TemporaryDirectory(prefix="cannery-test-") as scratch, net.caller(DEPLOYER):
-        stage = InProcess(net, DEPLOYER, Path(scratch), warnings.warn)
+        stage = InProcess(net, DEPLOYER, Path(scratch), warn)
         outcomes = deploy(stage, builds.project, releases, "auto", Options(sync=False))
         for outcome, release in zip(outcomes, releases, strict=True):
             handles[release.name] = net._adopt_release(outcome.id, release)
