@@ -4,8 +4,11 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from support.tally import tally
 from testing.canisters import COUNTER
+from testing.conftest import QUICK
 
 ISOLATION = """
     import pytest
@@ -339,6 +342,40 @@ def test_the_command_tells_misuse_from_a_failed_build(project, cli, tmp_path):
     done = cli("test", status=1)
     assert "Cannot build counter" in done.stderr
     assert done.stdout == ""
+
+
+@pytest.mark.parametrize("manifest", ["icp.yaml", "dfx.json"])
+def test_a_front_end_that_cannery_cannot_build_is_left_out(write, cli, manifest):
+    write("kv.wasm", tally())
+    write("kv.did", "service : { total : () -> (nat64) query }")
+    canisters = {
+        "icp.yaml": [
+            {"name": "kv", "build": {"steps": [{"type": "pre-built", "path": "kv.wasm"}]}},
+            {"name": "site", "recipe": {"type": "@dfinity/asset-canister@v2.1.0"}},
+        ],
+        "dfx.json": {
+            "kv": {"type": "custom", "wasm": "kv.wasm", "candid": "kv.did"},
+            "site": {"type": "assets", "dependencies": ["kv"]},
+        },
+    }
+    write(manifest, json.dumps({"canisters": canisters[manifest]}))
+    write(
+        "test_a.py",
+        """
+        import pytest
+        from cannery import UsageError
+
+        def test_it(canisters):
+            assert (list(canisters), canisters.kv.total()) == (["kv"], 0)
+            with pytest.raises(UsageError, match="site is left out.*Cannery cannot"):
+                canisters.site
+        """,
+    )
+    cli.env |= QUICK
+
+    assert "site is left out" in cli("test").stdout
+    assert "site is left out" in cli("fuzz", "kv", "--method", "total", "--runs", 1).stderr
+    assert "site is left out" in cli("bindings").stderr
 
 
 def test_a_dfx_project_has_the_ids_that_its_builds_were_told(write, run_pytest):

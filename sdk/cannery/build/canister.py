@@ -10,7 +10,7 @@ from cannery.build.prebuilt import read_prebuilt
 from cannery.build.recipes import check_recipe, run_recipe
 from cannery.build.script import OUTPUT_VARIABLE, run_commands
 from cannery.build.wasm import is_module
-from cannery.errors import BuildError
+from cannery.errors import BuildError, ProjectError
 from cannery.project.model import Canister, Project
 from cannery.project.steps import Build, ScriptStep
 from cannery_emulator.values import Principal
@@ -20,6 +20,20 @@ def check_buildable(canister: Canister) -> None:
     """Refuses, by name, a way of building that Cannery lacks."""
     check_recipe(canister)
     check_type(canister)
+
+
+def triage(project: Project) -> tuple[list[Canister], dict[str, str]]:
+    """The canisters that Cannery can build, and for each of the others, why it is left out."""
+    able, unable = [], {}
+    for canister in project.select(project.canisters):
+        try:
+            for needed in project.select([canister.name]):
+                check_buildable(needed)
+        except ProjectError as refusal:
+            unable[canister.name] = f"{canister.name} is left out. {refusal}"
+        else:
+            able.append(canister)
+    return able, unable
 
 
 def build_canister(

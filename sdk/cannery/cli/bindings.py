@@ -71,13 +71,23 @@ def _default_folder() -> Path:
         return Path(_FOLDER)
 
 
+def _own_canisters() -> list[str]:
+    from cannery.build.canister import triage
+    from cannery.project.manifest import load_project
+
+    project = load_project()
+    names, (_, left_out) = [it.name for it in project.select(None)], triage(project)
+    for name in filter(left_out.__contains__, names):
+        note(left_out[name])
+    return [it for it in names if it not in left_out]
+
+
 def _interfaces(sources: list[str] | None) -> "list[tuple[str, Interface]]":
     from cannery import candid
     from cannery.network import modules
-    from cannery.project.manifest import load_project
 
     found = []
-    for source in dict.fromkeys(sources or [it.name for it in load_project().select(None)]):
+    for source in dict.fromkeys(sources or _own_canisters()):
         path = Path(source)
         if is_file := path.name != source or path.suffix in _SUFFIXES:
             interface = candid.load(path) if path.suffix == ".did" else modules.load(path).interface

@@ -37,9 +37,9 @@ def run_tests(
     names_a_path = any(os.path.exists(it.partition("::")[0]) for it in line)  # noqa: PTH110
     with TemporaryDirectory(prefix="cannery-test-") as scratch:
         builds, results = Builds(project, Path(scratch)), Path(scratch, "results.xml")
-        for name in project.canisters:
-            note(f"Building {name}")
-            builds.module(name)
+        for canister in builds.canisters:
+            note(f"Building {canister.name}")
+            builds.module(canister.name)
         own = [f"--cannery-seed={seed}"] if seed is not None else []
         own += [f"--junit-xml={results}"] if as_json else []
         status = subprocess.call(

@@ -6,6 +6,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from cannery.build import build_canister
+from cannery.build.canister import triage
 from cannery.build.files import write_atomically
 from cannery.project import release
 from cannery.project.manifest import Project
@@ -19,6 +20,7 @@ class Builds:
 
     def __init__(self, project: Project, folder: Path) -> None:
         self.project = project
+        self.canisters, self.left_out = triage(project)
         self._folder = folder / sha256(bytes(project.root)).hexdigest()[:16]
         self._folder.mkdir(parents=True, exist_ok=True)
 
@@ -36,7 +38,8 @@ class Builds:
         return self.project.interface_file(name) if dfx and dfx.fields.type == "custom" else None
 
     def releases(self) -> list[release.Release]:
-        canisters = self.project.select(self.project.canisters)
-        for canister in canisters:
+        for canister in self.canisters:
             release.check(self.project, canister, sync=False)
-        return [release.from_module(self.project, it, self.module(it.name)) for it in canisters]
+        return [
+            release.from_module(self.project, it, self.module(it.name)) for it in self.canisters
+        ]

@@ -24,15 +24,18 @@ class Canisters:
     """
 
     __module__ = "cannery.testing"
+    __slots__ = "__dict__", "__left_out"
 
-    def __init__(self, handles: Mapping[str, Canister]) -> None:
+    def __init__(self, handles: Mapping[str, Canister], left_out: Mapping[str, str]) -> None:
         vars(self).update(handles)
+        self.__left_out = left_out
 
     def __getitem__(self, name: str) -> Canister:
         handles: dict[str, Canister] = vars(self)
         if name not in handles:
             advice = suggest(str(name), handles)
-            raise UnknownCanister(f"The project has no canister named {name!r}. {advice}")
+            unknown = f"The project has no canister named {name!r}. {advice}"
+            raise UnknownCanister(self.__left_out.get(name, unknown))
         return handles[name]
 
     __getattr__ = __getitem__
@@ -48,6 +51,8 @@ def deploy_project(
     net: Sandbox, builds: Builds, warn: Callable[[str], None] = warnings.warn
 ) -> Canisters:
     releases, handles = builds.releases(), {}
+    for reason in builds.left_out.values():
+        warn(reason)
     if scripted := ", ".join(it.name for it in releases if it.canister.has_scripts):
         reason = "a script cannot reach a network in this process"
         warn(f"The sync steps or hooks of {scripted} are not run: {reason}.")
@@ -56,4 +61,4 @@ def deploy_project(
         outcomes = deploy(stage, builds.project, releases, "auto", Options(sync=False))
         for outcome, release in zip(outcomes, releases, strict=True):
             handles[release.name] = net._adopt_release(outcome.id, release)
-    return Canisters(handles)
+    return Canisters(handles, builds.left_out)
