@@ -55,6 +55,32 @@ def test_a_projects_canister_is_deployed_and_its_text_stays_text(project, cli):
     assert "\n  1. default: fail()\n\n1 finding in " in done.stdout
 
 
+def test_an_outcall_fails_and_only_a_trap_on_that_is_a_finding(write, cli):
+    write(
+        "oracle.py",
+        """
+        from cannery.cdk import CallError, management, update
+
+        @update
+        async def careless() -> None:
+            await management.http_request("https://localhost/", max_response_bytes=100)
+
+        @update
+        async def careful() -> None:
+            try:
+                await management.http_request("https://localhost/", max_response_bytes=100)
+            except CallError:
+                pass
+        """,
+    )
+
+    done = cli("fuzz", "oracle.py", "--runs", 5, "--steps", 4, "--no-upgrades", status=1)
+
+    assert done.stdout.startswith("trap: careless trapped.")
+    assert "makes no HTTPS requests" in done.stdout
+    assert "\n1 finding in " in done.stdout
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

@@ -66,6 +66,7 @@ def _deploy(name: str, seed: int, scratch: Path) -> "Canister":
     from functools import cache
 
     from cannery.network.modules import is_name
+    from cannery.network.outcalls import HttpFailure
     from cannery.project.manifest import load_project
     from cannery.testing.builds import Builds
     from cannery.testing.project import deploy_project
@@ -73,6 +74,7 @@ def _deploy(name: str, seed: int, scratch: Path) -> "Canister":
 
     builds = cache(lambda: Builds(load_project(), scratch))
     net = Sandbox(builds, seed=seed)
+    net.mock_http(lambda _: HttpFailure("`cannery fuzz` makes no HTTPS requests."))
     if not is_name(name):
         return net.deploy(name)
     builds().project.canister(name)
