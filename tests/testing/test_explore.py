@@ -140,6 +140,7 @@ def test_misuse_is_named(net, counters):
         ([add], {"invariant": lambda: a.total() == 1}, "false from the start"),
         ([add], {"invariant": lambda: a.add(0) == 0}, "changes the network"),
         ([add], {"invariant": lambda _: a.add.submit(0) and None}, "changes the network"),
+        ([add], {"invariant": lambda it: it.result(), "every_message": True}, "no answer yet"),
         ([add], {"invariant": unawaited}, "nothing in it is checked"),
         ([add], {"invariant": lambda: (it for it in [False])}, "nothing in it is checked"),
         ([add], {"invariant": lambda: a.total}, "without calling it"),

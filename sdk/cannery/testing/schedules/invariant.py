@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 
-from cannery.errors import UsageError
+from cannery.errors import CanneryError, UsageError
 from cannery.network.reject import Reject
 from cannery.testing.schedules.walk import Stage, Visit
 from cannery.testing.verdict import holds
@@ -37,6 +37,12 @@ class Invariant:
         except (AssertionError, Reject) as error:
             detail = str(error).partition("\n")[0]
             verdict = f"The invariant fails ({detail})" if detail else "The invariant fails"
+        except CanneryError as error:
+            if type(error) is CanneryError and None in self._stage.search.outcome():
+                raise UsageError(
+                    "The invariant waits for a call that has no answer yet. Ask `call.done` first."
+                ) from error
+            raise
         if not self._stage.search.is_undisturbed():
             raise UsageError(
                 "The invariant changes the network: it makes an update call or runs a round. It "
