@@ -6,7 +6,7 @@ DEPENDENCIES := .venv/.dependencies
 EXTENSION := .venv/.extension
 # Where the tests build the Rust clients.
 CLIENTS_TARGET = $(shell $(BIN)/python -c 'from cannery_emulator.paths import *; print(cache_dir())')/test-clients
-CANISTER_CRATES := tests/canisters/rust examples/bugs examples/python-calls-rust
+CANISTER_CRATES := tests/canisters/rust tests/canisters/observed examples/bugs examples/python-calls-rust
 RUST_SOURCES := $(shell find native \( -name target -o -name guest \) -prune -o -type f -print)
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from cannery.network.remote import Connection, connect
     from cannery.network.subnets import Subnet
     from cannery.network.trace import Trace
+    from cannery.profiles.profile import Profile
     from cannery_emulator.values import Principal, RejectCode, Some
 
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "Network",
     "Outcall",
     "Principal",
+    "Profile",
     "ProjectError",
     "Projection",
     "Reject",
@@ -81,6 +83,7 @@ _HOMES = {
     "cannery.network.remote": ("Connection", "connect"),
     "cannery.network.subnets": ("Subnet",),
     "cannery.network.trace": ("Trace",),
+    "cannery.profiles.profile": ("Profile",),
     "cannery_emulator.values": ("Principal", "RejectCode", "Some"),
 }
 

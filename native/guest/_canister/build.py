@@ -10,6 +10,7 @@ import traceback
 from types import ModuleType
 
 import _compiler
+import _ic0
 
 from _canister import imports
 from cannery.cdk import _entry, _system
@@ -19,6 +20,12 @@ _HIDDEN = "<frozen importlib", "/python/packages/_canister/"
 
 def build() -> bool:
     filename = _compiler.ask("main").decode()
+    watcher = None
+    if folder := _compiler.ask("coverage").decode(errors="replace"):
+        from cannery.cdk._lines import Watcher
+
+        watcher = Watcher(folder, _ic0.is_running)
+        imports.watchers.append(watcher.watch)
     try:
         module = _import_main(filename)
         imports.import_deferred()
@@ -28,6 +35,8 @@ def build() -> bool:
         _compiler.ask("failed", ascii(_failure(error)))
         return False
     _compiler.ask("linked", ascii(tuple(linked)))
+    if watcher:
+        _compiler.ask("lines", ascii(watcher.outlines()))
     return True
 
 

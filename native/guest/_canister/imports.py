@@ -4,7 +4,7 @@ import ast
 import marshal
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import FileFinder, ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
@@ -32,6 +32,8 @@ class Deferred(NamedTuple):
 
 
 deferred: list[Deferred] = []
+watchers: list[Callable[[CodeType], None]] = []
+"""Each is given a module's code before it runs."""
 
 
 @contextmanager
@@ -54,7 +56,7 @@ class Loader(SourceFileLoader):
             marshalled = marshal.dumps(code)
             del code
         with packing_densely(True):
-            exec(marshal.loads(marshalled), vars(module))
+            exec(_watched(marshal.loads(marshalled)), vars(module))
 
 
 class ProjectLoader(Loader):
@@ -63,7 +65,7 @@ class ProjectLoader(Loader):
     def source_to_code(self, data: bytes, path: str) -> CodeType:
         filename = path.removeprefix(PROJECT)
         if _ic0.is_running():
-            return compile(data, filename, "exec", dont_inherit=True)
+            return _watched(compile(data, filename, "exec", dont_inherit=True))
         try:
             tree = ast.parse(data, filename)
         except SyntaxError as error:
@@ -112,6 +114,12 @@ def import_deferred() -> None:
         except ImportError:
             if not is_optional:
                 raise
+
+
+def _watched(code: CodeType) -> CodeType:
+    for watcher in watchers:
+        watcher(code)
+    return code
 
 
 def _finder(folder: str) -> FileFinder:

@@ -6,12 +6,15 @@ from pathlib import Path
 
 from cannery.build.dfx import build_dfx, check_type, expected_ids
 from cannery.build.files import write_atomically
+from cannery.build.finish import mark_special
 from cannery.build.prebuilt import read_prebuilt
 from cannery.build.recipes import check_recipe, run_recipe
 from cannery.build.script import OUTPUT_VARIABLE, run_commands
 from cannery.build.wasm import is_module
+from cannery.coverage import special
 from cannery.errors import BuildError, ProjectError
 from cannery.project.model import Canister, Project
+from cannery.project.root import state_dir
 from cannery.project.steps import Build, ScriptStep
 from cannery_emulator.values import Principal
 
@@ -54,9 +57,13 @@ def build_canister(
             module = _run_steps(canister.build, canister.folder, project.site.environment)
         else:
             module = run_recipe(canister)
+        module = mark_special(module) if special.is_wanted() else module
     except BuildError as error:
         raise BuildError(f"Cannot build {canister.name}. {error}") from error
-    write_atomically(artifact := project.artifact(canister.name), module)
+    artifact = project.artifact(canister.name)
+    if special.is_wanted():  # kept apart, so that it is never taken for the module to ship
+        artifact = state_dir(project.root) / "coverage" / artifact.name
+    write_atomically(artifact, module)
     if not canister.dfx:  # one may be left from when the project was a `dfx.json`
         project.interface_file(canister.name).unlink(missing_ok=True)
     return artifact

@@ -11,6 +11,7 @@ from cannery.build.candid import extract_candid
 from cannery.build.script import without_secrets
 from cannery.build.toolchain import NO_LINKER, TARGET, ensure_toolchain, find_linker
 from cannery.build.wasm import has_metadata, with_metadata
+from cannery.coverage import special
 from cannery.errors import BuildError
 
 _CANDID = "candid:service"
@@ -46,7 +47,8 @@ def _compile(folder: Path, package: str, variables: Mapping[str, str], *, locked
     folder = folder.absolute()
     if not any((parent / "Cargo.toml").is_file() for parent in (folder, *folder.parents)):
         raise BuildError(f"There is no Cargo.toml in {folder} or above it.")
-    command = ["cargo", "build", "--release", "--target", TARGET, "--package", package]
+    profile = special.CARGO_OPTIONS if special.is_wanted() else ("--release",)
+    command = ["cargo", "build", *profile, "--target", TARGET, "--package", package]
     command += ["--message-format", "json-render-diagnostics", *(["--locked"] if locked else [])]
     environment = {**without_secrets(ensure_toolchain(folder).environment), **variables}
     cargo = subprocess.run(

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from cannery.build.toolchain import TARGET, ensure_toolchain
+from cannery.coverage import special
 from cannery.errors import BuildError
 from cannery.keystore import FILE_VARIABLE, PASSWORD_VARIABLE
 
@@ -30,7 +31,8 @@ def run_commands(commands: Iterable[str], folder: Path, variables: Mapping[str, 
     for command in commands:
         needs_rust = "cargo" in command and TARGET in command
         inherited = ensure_toolchain(folder).environment if needs_rust else os.environ
-        environment = {**without_secrets(inherited), **variables}
+        defaults = special.SCRIPT_VARIABLES if special.is_wanted() else {}
+        environment = {**defaults, **without_secrets(inherited), **variables}
         # So that a step finds `cannery` in a virtual environment that is not activated.
         path = [*os.get_exec_path(environment), sysconfig.get_path("scripts")]
         environment["PATH"] = os.pathsep.join(path)

@@ -18,6 +18,7 @@ from cannery.cli.init import init
 from cannery.cli.logs import logs
 from cannery.cli.network import start, status, stop
 from cannery.cli.output import result
+from cannery.cli.profile import profile
 from cannery.cli.simulate import simulate
 from cannery.cli.test import PASS_ON, run_tests
 from cannery.cli.trace import trace
@@ -37,6 +38,7 @@ for command in (
     dev,
     bindings,
     call,
+    profile,
     logs,
     trace,
     bill,

@@ -22,16 +22,19 @@ def compile_python(
     import gzip
     import hashlib
     import os
+    from contextlib import nullcontext
 
     from cannery.build.files import write_atomically
     from cannery.build.script import OUTPUT_VARIABLE
     from cannery.compiler import compile_canister
+    from cannery.coverage import special
     from cannery.errors import UsageError
     from cannery.project.files import shown
 
     if output and (output.suffix == ".py" or (output.exists() and not output.is_file())):
         raise UsageError(f"A module cannot replace {shown(output)}. Name a .wasm file.")
-    module = compile_canister(main)
+    with special.wanted() if os.environ.get(special.VARIABLE) else nullcontext():
+        module = compile_canister(main)
     output = output or main.with_suffix(".wasm")
     if output.suffix == ".gz":
         module = gzip.compress(module, compresslevel=6, mtime=0)

@@ -23,25 +23,47 @@ def run_tests(
         str | None,
         typer.Option(metavar="N", help="Seeds the network and the examples. It can be 'random'."),
     ] = None,
+    coverage: Annotated[
+        bool, typer.Option("--coverage", help="Report which lines ran, and write lcov.info.")
+    ] = False,
+    lcov: Annotated[
+        str | None, typer.Option(metavar="FILE", help="As --coverage, into that file.")
+    ] = None,
+    min_coverage: Annotated[
+        str | None,
+        typer.Option(metavar="PERCENT", help="As --coverage, and fail if fewer lines ran."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Build the project's canisters, and run its tests with pytest."""
+    import json
     import subprocess
+    from contextlib import nullcontext
     from tempfile import TemporaryDirectory
 
+    from cannery.coverage import special
     from cannery.project.manifest import load_project
     from cannery.testing.builds import FOLDER_VARIABLE, Builds
 
+    coverage = coverage or lcov is not None or min_coverage is not None
     project, line = load_project(), list(arguments or ())
     # Paths mean what the shell's completion meant by them. With none, all the tests run.
     names_a_path = any(os.path.exists(it.partition("::")[0]) for it in line)  # noqa: PTH110
     with TemporaryDirectory(prefix="cannery-test-") as scratch:
         builds, results = Builds(project, Path(scratch)), Path(scratch, "results.xml")
-        for canister in builds.canisters:
-            note(f"Building {canister.name}")
-            builds.module(canister.name)
-        own = [f"--cannery-seed={seed}"] if seed is not None else []
-        own += [f"--junit-xml={results}"] if as_json else []
+        with special.wanted() if coverage else nullcontext():
+            for canister in builds.canisters:
+                note(f"Building {canister.name}{' for coverage' * coverage}")
+                builds.module(canister.name)
+        findings = Path(scratch, "findings.json")
+        values = {
+            "seed": seed,
+            "lcov": lcov and Path(lcov).absolute(),
+            "min-coverage": min_coverage,
+        }
+        own = [f"--cannery-{option}={it}" for option, it in values.items() if it is not None]
+        own += ["--cannery-coverage"] * coverage
+        own += [f"--junit-xml={results}", f"--cannery-json={findings}"] if as_json else []
         status = subprocess.call(
             [sys.executable, "-m", "pytest", *own, *line],
             cwd=None if names_a_path else project.root,
@@ -49,7 +71,8 @@ def run_tests(
             stdout=sys.stderr if as_json else None,
         )
         if as_json and results.exists():
-            report({"tests": _read_results(results)}, "", as_json=True)
+            found = json.loads(findings.read_bytes()) if findings.exists() else {}
+            report({"tests": _read_results(results), **found}, "", as_json=True)
     raise typer.Exit(2 if status == _PYTEST_MISUSE else int(status != 0))
 
 

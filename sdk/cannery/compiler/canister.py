@@ -11,6 +11,7 @@ from cannery.compiler.bundle import Bundle
 from cannery.compiler.failures import Failure, explain
 from cannery.compiler.machine import Machine, Stopped
 from cannery.compiler.snapshot import started_memory
+from cannery.coverage import special
 from cannery.errors import BuildError, ProjectError, UsageError
 from cannery.project.files import read_bytes, shown
 
@@ -41,6 +42,9 @@ def compile_canister(main: Path) -> bytes:
             f"{shown(main)} makes a module of {len(module) >> 20} MiB, and mainnet installs at "
             f"most {_MODULE_LIMIT_MIB} MiB. Make its data in `@init`, not at the top level."
         )
+    if special.is_wanted():
+        notes = "\0".join(build.outlines).encode(errors="replace")
+        module = with_metadata(module, special.SECTION, notes, "private")
     return with_metadata(module, "candid:service", build.service, "public")
 
 
@@ -48,6 +52,7 @@ class _Build:
     def __init__(self, main: Path) -> None:
         self.entry_names: list[str] = []
         self.service = ""
+        self.outlines: list[str] = []
         self._main = main
         self._bundle = Bundle(main.parent)
         self._failure: Failure | None = None
@@ -81,6 +86,10 @@ class _Build:
                 return self._bundle.module(subject)
             case "linked":
                 self.entry_names, self.service = ast.literal_eval(subject)
+            case "coverage" if special.is_wanted():
+                return os.fsencode(self._main.parent)
+            case "lines":
+                self.outlines = ast.literal_eval(subject)
             case "failed":
                 self._failure = Failure(**ast.literal_eval(subject))
             case "frame":

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from cannery.network.bill import Bill
     from cannery.network.client import Client
     from cannery.network.trace import Trace
+    from cannery.profiles.profile import Profile
     from cannery_emulator.traces import Document
 
 Answer = bytes | tuple[int, str | None, str]
@@ -94,6 +95,18 @@ class Call:
 
         client, document = self._client, self._document()
         return from_document(document, client._glossary(), client._summaries) if document else None
+
+    @property
+    def profile(self) -> "Profile | None":
+        """`instructions`, by function. The call must have run under `Network.profiling`, or be an
+        update that a connection can replay."""
+        from cannery.profiles.gather import gather, lacks_profiles
+
+        if not (document := self._document()):
+            return None
+        if lacks_profiles(document):
+            document = self._client._replay_with_profiles(document)
+        return gather([document], self._client._glossary())
 
     def _document(self) -> "Document | None":
         """All that the network tells of the call, in the core's own terms."""

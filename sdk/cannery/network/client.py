@@ -263,6 +263,9 @@ class Client(Subnets):
         known = {self._default_caller.__principal__(): "default", PROXY: "proxy"}
         return Glossary(lambda it: self._name_of(it) or known.get(it), self._interface)
 
+    def _replay_with_profiles(self, trace: "Document") -> "Document":
+        raise UsageError("The call was not profiled. Make it inside `with net.profiling():`.")
+
     def _name_of(self, canister: Principal) -> str | None:
         return self._names.get(canister)
 

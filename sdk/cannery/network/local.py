@@ -4,7 +4,7 @@ import copy
 import json
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from fractions import Fraction
 from math import isfinite
@@ -27,6 +27,7 @@ from cannery_emulator.values import Principal, describe, is_text, is_whole
 if TYPE_CHECKING:
     from cannery.network.manual import Hold, Message
     from cannery.network.outcalls import Outcall, Reply
+    from cannery.network.watching import Frames
     from cannery_emulator.traces import Document
 
 T = TypeVar("T")
@@ -179,6 +180,13 @@ class Network(Client):
         finally:
             self._core.restore(saved)
             self._interfaces, self._names = interfaces, names
+
+    def profiling(self, frames: "Frames" = "python") -> AbstractContextManager[None]:
+        """Calls that run in the block have a `profile`. With `"wasm"`, a Python canister's is of
+        the interpreter's own functions."""
+        from cannery.network.watching import profiling
+
+        return profiling(self, frames)
 
     def canister(
         self,

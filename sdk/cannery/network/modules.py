@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from cannery import candid
+from cannery.coverage import special
 from cannery.errors import ProjectError, UsageError
 from cannery.network.reject import Reject
 from cannery.project.files import read_bytes, read_text, shown
@@ -39,14 +40,19 @@ class Module:
 
 
 def load(source: ModuleSource, did: candid.CandidSource | None = None) -> Module:
-    built = _build(source) if isinstance(source, str) and is_name(source) else None
+    is_built = isinstance(source, str) and is_name(source)
+    built, beside = _build(str(source)) if is_built else (None, None)
     wasm = _read(built or source)
     if problem := _native.check_module(wasm, code_cache_dir()):
         raise Reject(RejectCode.CANISTER_ERROR, "IC0505", problem)
     metadata = _native.read_metadata(wasm)
     interface = candid.load(did) if did is not None else candid.from_metadata(metadata.get)
-    if built and not interface and built.with_suffix(".did").is_file():  # as under `dfx`
-        interface = candid.load(built.with_suffix(".did"))
+    if beside and not interface and beside.is_file():  # as under `dfx`
+        interface = candid.load(beside)
+    if special.is_wanted():
+        from cannery.coverage.measure import include
+
+        include(wasm)
     return Module(wasm, interface, "enhanced-orthogonal-persistence" in metadata)
 
 
@@ -77,9 +83,10 @@ def is_name(source: str) -> bool:
     return Path(own).name == own and Path(own).suffix not in _SUFFIXES
 
 
-def _build(name: str) -> Path:
+def _build(name: str) -> tuple[Path, Path]:
+    """The module, and where its Candid may be."""
     from cannery.build import build_canister
     from cannery.project.manifest import load_project
 
     project = load_project()
-    return build_canister(project, project.canister(name))
+    return build_canister(project, project.canister(name)), project.interface_file(name)

@@ -18,7 +18,7 @@ from cannery.network.client import Caller, Client, LogRecord, Target, principal_
 from cannery.network.handle import Mode
 from cannery.network.paths import check_path
 from cannery_emulator import _native, control
-from cannery_emulator.traces import Document
+from cannery_emulator.traces import Document, is_replicated
 from cannery_emulator.values import Principal, describe, is_text
 
 _FORBIDDEN = "refused the request (403)"
@@ -184,6 +184,19 @@ class Connection(Client):
             page = self._inspect(f"canisters?subnet={subnet}&offset={offset}")
             yield from page["canisters"]
             offset, total = offset + len(page["canisters"]), page["total"]
+
+    def _replay_with_profiles(self, trace: Document) -> Document:
+        from cannery_emulator.folder import Folder
+
+        if not (self._state_dir and is_replicated(trace)):
+            raise UsageError(
+                "A served network's profiles come from its log, which has no queries. For an "
+                "update, give `connect` the `state_dir`: in a project, .cannery/network."
+            )
+        replayed: Document = json.loads(
+            Folder(self._state_dir).core.trace(trace["request_id"], "python")
+        )
+        return replayed
 
     def _now_ns(self) -> int:
         return max(int(it["time_ns"]) for it in self._describe_subnets())

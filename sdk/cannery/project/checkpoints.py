@@ -45,9 +45,10 @@ class Checkpoints:
     def path(self, name: str) -> Path:
         return self._core.saved_path(name)
 
-    def visit(self, name: str, canister: str) -> tuple[Network, Principal]:
-        """A copy of a checkpoint in this process, and a canister in it by its name or its id."""
-        checkpoint = Checkpoint.load(self.path(name))
+    def visit(self, name: str | None, canister: str) -> tuple[Network, Principal]:
+        """A copy in this process of a checkpoint, or else of the network as it is now, and a
+        canister in it by its name or its id."""
+        checkpoint = self._now() if name is None else Checkpoint.load(self.path(name))
         net = Network(checkpoint=checkpoint)
         net._default_caller = self._workspace.identity
         environment = self._workspace.environment
@@ -56,13 +57,16 @@ class Checkpoints:
         with suppress(UsageError):
             return net, names.get(canister) or Principal(canister)
         advice = suggest(canister, names)
-        raise UsageError(f"{name} has no canister called {canister!r}. {advice}")
+        raise UsageError(f"{name or 'The network'} has no canister called {canister!r}. {advice}")
 
     def copy(self) -> Network:
         """The network as it is now, in this process. Nothing is left on the disk."""
+        return Network(checkpoint=self._now())
+
+    def _now(self) -> Checkpoint:
         name = self.save(None)["name"]
         try:
-            return Network(checkpoint=self.path(name))
+            return Checkpoint.load(self.path(name))
         finally:
             self.delete(name)
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from cannery.coverage.measure import Coverage
     from cannery.testing.expect import rejects
     from cannery.testing.machine import Machine
     from cannery.testing.model import Refused
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Canisters",
     "Counterexample",
+    "Coverage",
     "Exploration",
     "Machine",
     "Refused",
@@ -29,17 +31,18 @@ __all__ = [
 
 # Every run of pytest imports this package, also in projects that have no canisters.
 _HOMES = {
-    "Canisters": "project",
-    "Counterexample": "schedules.story",
-    "Exploration": "schedules.explore",
-    "Machine": "machine",
-    "Refused": "model",
-    "Rehearsal": "rehearsal",
-    "arguments": "strategies",
-    "explore": "schedules.explore",
-    "rehearse_upgrade": "rehearsal",
-    "rejects": "expect",
-    "values": "strategies",
+    "Canisters": ".project",
+    "Counterexample": ".schedules.story",
+    "Coverage": "..coverage.measure",
+    "Exploration": ".schedules.explore",
+    "Machine": ".machine",
+    "Refused": ".model",
+    "Rehearsal": ".rehearsal",
+    "arguments": ".strategies",
+    "explore": ".schedules.explore",
+    "rehearse_upgrade": ".rehearsal",
+    "rejects": ".expect",
+    "values": ".strategies",
 }
 
 if not TYPE_CHECKING:
@@ -47,7 +50,7 @@ if not TYPE_CHECKING:
     def __getattr__(name):
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return getattr(import_module(_HOMES[name], __name__), name)
 
     def __dir__():
         return __all__

@@ -8,6 +8,7 @@ from filelock import FileLock
 from cannery.build import build_canister
 from cannery.build.canister import triage
 from cannery.build.files import write_atomically
+from cannery.coverage import special
 from cannery.project import release
 from cannery.project.manifest import Project
 
@@ -26,7 +27,8 @@ class Builds:
 
     def module(self, name: str) -> Path:
         canister = self.project.canister(name)
-        path = self._folder / self.project.artifact(name).name
+        folder = self._folder / "coverage" if special.is_wanted() else self._folder
+        path = folder / self.project.artifact(name).name
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
                 write_atomically(path, build_canister(self.project, canister).read_bytes())
@@ -43,3 +45,8 @@ class Builds:
         return [
             release.from_module(self.project, it, self.module(it.name)) for it in self.canisters
         ]
+
+
+def built_for_coverage(folder: Path) -> list[Path]:
+    """The modules of every project whose `Builds` were given `folder`."""
+    return sorted(folder.glob("*/coverage/*.wasm"))

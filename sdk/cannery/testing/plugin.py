@@ -4,6 +4,7 @@ import os
 import random
 from argparse import ArgumentTypeError
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,18 +16,38 @@ from cannery.testing.session import Session
 if TYPE_CHECKING:
     from cannery import Network, Principal
     from cannery.testing.builds import Builds
+    from cannery.testing.covering import CoverageHooks
     from cannery.testing.project import Canisters
 
 _SESSION = pytest.StashKey[Session]()
+_COVERAGE: "pytest.StashKey[CoverageHooks]" = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("cannery").addoption(
+    group = parser.getgroup("cannery")
+    group.addoption(
         "--cannery-seed",
         type=_seed,
         default=0,
         metavar="N",
         help="Seeds the network and the examples of tests that use it. A number, or 'random'.",
+    )
+    group.addoption(
+        "--cannery-coverage",
+        action="store_true",
+        help="Builds canisters for coverage, and reports which of their lines ran.",
+    )
+    group.addoption(
+        "--cannery-lcov", metavar="FILE", help="Measures coverage into FILE, not lcov.info."
+    )
+    group.addoption(
+        "--cannery-min-coverage",
+        type=_percent,
+        metavar="PERCENT",
+        help="Measures coverage, and fails the run if fewer of the lines ran.",
+    )
+    group.addoption(
+        "--cannery-json", metavar="FILE", help="Writes the budgets and the coverage there as JSON."
     )
 
 
@@ -34,6 +55,30 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "cannery(**options): `Network` options for `net`.")
     config.stash[_SESSION] = session = Session(config.getoption("cannery_seed"))
     config.pluginmanager.register(session, "cannery-session")
+    options = config.option
+    if options.cannery_coverage or options.cannery_lcov or options.cannery_min_coverage is not None:
+        from cannery.testing import covering
+
+        config.stash[_COVERAGE] = covering.CoverageHooks(config)
+        config.pluginmanager.register(config.stash[_COVERAGE], "cannery-coverage")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    config = session.config
+    if (path := config.getoption("cannery_json")) and not hasattr(config, "workerinput"):
+        import json
+
+        from cannery.build.files import write_atomically
+
+        coverage = config.stash.get(_COVERAGE, None)
+        found = {
+            "coverage": coverage and coverage.results(),
+        }
+        try:
+            write_atomically(config.invocation_params.dir / path, json.dumps(found).encode())
+        except OSError as error:
+            pytest.exit(f"Cannot write {path}: {error.strerror}.", pytest.ExitCode.USAGE_ERROR)
 
 
 @pytest.fixture(scope="session")
@@ -102,6 +147,13 @@ def _seed(text: str) -> int:
     return int(text)
 
 
+def _percent(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (percent := float(text.removesuffix("%"))) <= 100:
+            return percent
+    raise ArgumentTypeError(f"a percentage is from 0 to 100, not {text!r}")
+
+
 def _builds(config: pytest.Config, temporary: pytest.TempPathFactory, start: Path) -> "Builds":
     from cannery.project.manifest import load_project
     from cannery.testing.builds import FOLDER_VARIABLE, Builds
@@ -109,4 +161,7 @@ def _builds(config: pytest.Config, temporary: pytest.TempPathFactory, start: Pat
     folder = temporary.getbasetemp()
     if hasattr(config, "workerinput"):  # xdist gives each worker a folder inside the run's own
         folder = folder.parent
-    return Builds(load_project(start), Path(os.environ.get(FOLDER_VARIABLE) or folder / "cannery"))
+    folder = Path(os.environ.get(FOLDER_VARIABLE) or folder / "cannery")
+    if coverage := config.stash.get(_COVERAGE, None):
+        coverage.builds.add(folder)
+    return Builds(load_project(start), folder)

@@ -1,0 +1,1 @@
+"""Which lines of canisters' source have run."""

@@ -1,0 +1,1 @@
+"""Where a call's instructions went, by function."""

@@ -1,0 +1,136 @@
+from pathlib import Path
+
+import pytest
+
+from cannery import Network, UsageError
+from cannery.testing import Coverage, rejects
+from support.wat import REPLY, canister, data, update
+
+
+def line_of(file, mark):
+    lines = Path(file).read_text().splitlines()
+    return next(at for at, it in enumerate(lines, 1) if it.endswith((f"// {mark}", f"# {mark}")))
+
+
+def runs(coverage, file, marks):
+    lines = coverage.report().files[file]
+    return [lines.get(line_of(file, it)) for it in marks.split()]
+
+
+def test_rust_lines_are_counted_also_in_queries_and_traps(in_project):
+    with Coverage() as coverage:
+        net = Network()
+        collatz = net.deploy("collatz")
+        assert coverage.report().covered == 0
+
+        assert collatz.walk(6) == 8  # 6, 3, 10, 5, 16, 8, 4, 2, 1
+        assert runs(coverage, "collatz.rs", "even odd after query trap") == [6, 2, 1, 0, 0]
+
+        net.fork().canister(collatz).longest()
+        with rejects("IC0502"):
+            collatz.walk(0)
+    collatz.walk(6)
+
+    assert runs(coverage, "collatz.rs", "even odd after query trap") == [6, 2, 1, 1, 1]
+    assert list(coverage.report().files) == ["collatz.rs"]
+
+
+def test_python_lines_are_counted_in_every_kind_of_message(in_project):
+    with Coverage() as coverage:
+        net = Network()
+        grades, collatz = net.deploy("grades"), net.deploy("collatz")
+        marks = "top stub record raise trap loop resumed timer"
+        assert runs(coverage, "grades.py", marks) == [1, None, 0, 0, 0, 0, 0, 0]
+
+        for score in (60, 70, 80):
+            grades.record(score)
+        assert grades.total() == grades.total() == 210
+        with rejects(match="too good") as caught:
+            grades.record(101)
+        with rejects(match="unlucky"):
+            grades.record(13)
+        assert grades.ask(collatz.id, 4) == 1
+        grades.later()
+        net.advance(61)
+
+    assert runs(coverage, "grades.py", marks) == [1, None, 5, 1, 1, 6, 1, 1]
+    assert coverage.report().missed("grades.py") == []
+    assert coverage.report().missed("scale.py") == [line_of("scale.py", "fail")]
+    assert "_lines" not in caught.reject.message
+    assert not any("cannery " in it.text for it in net.logs(grades))
+
+
+def test_blocks_nest_and_follow_each_other_and_ordinary_builds_come_back(in_project):
+    net = Network()
+
+    def module_of(canister):
+        return net.management.canister_status({"canister_id": canister})["module_hash"]
+
+    before = [module_of(net.deploy(it)) for it in ("grades", "collatz")]
+    shipped = {it: it.read_bytes() for it in Path(".cannery/artifacts").iterdir()}
+    with Coverage() as outer:
+        grades, _ = net.deploy(Path("grades.py")), net.deploy("collatz")
+        grades.record(60)
+        with Coverage() as inner:
+            grades.record(40)
+        grades.record(60)
+    with Coverage() as later:
+        grades.record(60)
+
+    counts = [runs(it, "scale.py", "pass fail") for it in (outer, inner, later)]
+    assert counts == [[2, 1], [0, 1], [1, 0]]
+    assert {it: it.read_bytes() for it in shipped} == shipped
+    assert [module_of(net.deploy(it)) for it in ("grades", "collatz")] == before
+
+
+def test_a_script_that_runs_cargo_gets_lines_too(in_project, write, monkeypatch):
+    for name in ("Cargo.toml", "collatz.rs"):
+        write(name, Path(name).read_bytes())
+    manifest = """
+        canisters:
+          - name: scripted
+            build:
+              steps:
+                - type: script
+                  commands:
+                    - cargo build --release --target wasm32-unknown-unknown
+                    - cp target/wasm32-unknown-unknown/release/collatz.wasm "$ICP_WASM_OUTPUT_PATH"
+    """
+    monkeypatch.chdir(write("icp.yaml", manifest).parent)
+
+    with Coverage() as coverage:
+        Network().deploy("scripted", candid=in_project / "collatz.did").walk(6)
+
+    assert runs(coverage, "collatz.rs", "even odd trap") == [6, 2, 0]
+
+
+def test_forged_notes_and_hostile_paths_do_no_harm(write, tmp_path):
+    odd = write("a\x1b[2J\nend_of_record.py", "1\n2\n")
+    write("vendor/dep/.cargo-checksum.json", "")
+    notes = [
+        f"has 6 0 {odd}",
+        f"ran 2 3 {odd}",
+        f"ran 0 1 {odd}",
+        f"ran 1 {'9' * 5000} {odd}",
+        f"ran 1 1 {write('vendor/dep/lib.rs', '1')}",
+        f"ran 1 1 {tmp_path}",
+        f"ran 1 1 {tmp_path}/{'x' * 5000}",
+        "ran 1 1 no\0file",
+        "has nonsense",
+    ]
+    texts = [f"\0cannery {it}".encode() for it in notes] + [b"\0cannery \xff"]
+    prints = (
+        f"(call $debug_print (i32.const {at * 6000}) (i32.const {len(it)}))"
+        for at, it in enumerate(texts)
+    )
+    segments = (data(at * 6000, it) for at, it in enumerate(texts))
+    net = Network()
+
+    with Coverage(tmp_path) as coverage:
+        net.update(net.deploy(canister(*segments, update("tell", *prints, REPLY))), "tell")
+
+    report, name = coverage.report(), r"a\x1b[2J\nend_of_record.py"
+    assert report.lcov() == f"SF:{name}\nDA:1,0\nDA:2,3\nLF:2\nLH:1\nend_of_record\n"
+    assert str(report).splitlines()[1].split() == [name, "2", "1", "50%", "1"]
+    with pytest.raises(UsageError, match=r"No lines of 'b\.py'"):
+        report.missed("b.py")
