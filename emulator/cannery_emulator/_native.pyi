@@ -72,6 +72,12 @@ class Network:
         """The subnets at a glance, in JSON."""
     def set_tracing(self, is_on: bool) -> None:
         """While it is off, a call has an answer, but no costs and no trace."""
+    def set_keeping(self, is_on: bool) -> None:
+        """While it is on, each call, query or system task that begins is kept for `take_kept`."""
+    def take_kept(self) -> list[Call]: ...
+    def set_queries(self, options: str) -> None:
+        """A new cache and pool, by a `QueryPlan`. Later forks share them."""
+    def query_stats(self) -> str: ...
     def set_profiling(self, profiling: _Frames | None) -> None: ...
     def canister_ids(self) -> list[bytes]: ...
     def summary(self, canister: bytes) -> str | None:
@@ -153,6 +159,8 @@ class Folder:
     def export(self, name: str, path: _Path) -> str: ...
     def take_in(self, path: _Path, name: str, importer: bytes, take_control: bool) -> str: ...
     def replay(self) -> str: ...
+    def calls(self, limit: int) -> str:
+        """The newest updates in the block logs, newest first."""
     def trace(self, name: str | None, profiling: _Frames | None) -> str:
         """By replay. `name` is a call's id or the start of its request id, and `None` the last."""
     def reopen(self, height: int, notes: str) -> str:
@@ -325,7 +333,7 @@ def take_coverage(cache: _Path) -> str:
 def evict_instances() -> None:
     """The next message to each canister gets a fresh instance."""
 
-def serve(folder: _Path, cache: _Path, sockets: list[int]) -> None:
+def serve(folder: _Path, cache: _Path, queries: str, sockets: list[int]) -> None:
     """Runs a replica on the inherited sockets of the gateway, the compiler and the sequencer."""
 
 def simulate(run: str) -> str:

@@ -46,7 +46,10 @@ class Cluster:
         timing = json.dumps(self.plan.timing)
         self.sequencer = _native.Sequencer(len(folders), self.plan.replicas, timing)
         fetcher.start(self.sequencer, self.plan.outcall_requests)
-        self.subnets = [Replicas(*it, self.folder, self.sequencer) for it in enumerate(folders)]
+        self.subnets = [
+            Replicas(*it, self.folder, self.sequencer, self.plan.queries)
+            for it in enumerate(folders)
+        ]
         await asyncio.gather(*(it.start() for it in self.subnets))
         self._keepers = [asyncio.create_task(self._keep_alive(it)) for it in self.subnets]
         if await self._look_up_routes() != len(self.subnets):

@@ -1,74 +1,22 @@
-"""The HTTP front. It passes requests on to the subnets as they are, and knows nothing of them."""
+"""Cannery's own routes, which tell what a served network holds and has done."""
 
 import os
 import re
-from collections.abc import Awaitable, Callable
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
-from starlette.requests import ClientDisconnect
-from starlette.routing import Route
 
-from cannery_emulator import cors
 from cannery_emulator.cluster import Cluster
 from cannery_emulator.errors import UsageError
-from cannery_emulator.guards import OwnRoutes, read_body
-from cannery_emulator.link import Endpoint
+from cannery_emulator.guards import OwnRoutes
 from cannery_emulator.values import Principal
-
-Ask = Callable[[Endpoint, bytes, bytes], Awaitable[tuple[int, bytes]]]
-"""Given the principal in the URL and the request's body, it returns a status and a body."""
 
 _CALL_NAME = re.compile("[0-9a-f]{64}|[0-9a-z-]+/[0-9]+", re.IGNORECASE)
 _CANISTERS_PER_PAGE = 500
-_STATUS = "/api/v2/status"
-_ROUTES = {
-    "/api/v2/canister/{principal}/call": Endpoint.CALL,
-    "/api/v3/canister/{principal}/call": Endpoint.SYNC_CALL,
-    "/api/v4/canister/{principal}/call": Endpoint.SYNC_CALL,
-    "/api/v2/canister/{principal}/query": Endpoint.QUERY,
-    "/api/v3/canister/{principal}/query": Endpoint.QUERY,
-    "/api/v2/canister/{principal}/read_state": Endpoint.READ_STATE,
-    "/api/v3/canister/{principal}/read_state": Endpoint.READ_STATE_V3,
-    "/api/v4/subnet/{principal}/call": Endpoint.SUBNET_CALL,
-    "/api/v3/subnet/{principal}/query": Endpoint.SUBNET_QUERY,
-    "/api/v2/subnet/{principal}/read_state": Endpoint.SUBNET_READ_STATE,
-    "/api/v3/subnet/{principal}/read_state": Endpoint.SUBNET_READ_STATE_V3,
-}
-
-
-def api_routes(ask: Ask) -> list[Route]:
-    """The IC's HTTP API, which any web page may use."""
-
-    async def forward(endpoint: Endpoint, request: Request) -> tuple[int, bytes]:
-        if endpoint is Endpoint.STATUS:
-            return await ask(endpoint, b"", b"")
-        try:
-            name = bytes(Principal(request.path_params["principal"]))
-            body = await read_body(request)
-        except (UsageError, ClientDisconnect) as error:
-            return 400, str(error).encode()
-        if body is None:
-            return 413, b"The request is larger than any subnet takes."
-        return await ask(endpoint, name, body)
-
-    def route(path: str, endpoint: Endpoint, *methods: str) -> Route:
-        async def respond(request: Request) -> Response:
-            if request.method == "OPTIONS":
-                return cors.preflight(methods)
-            status, body = await forward(endpoint, request)
-            kind = "application/cbor" if status == 200 else "text/plain"
-            return Response(body, status, cors.HEADERS, kind)
-
-        return Route(path, respond, methods=[*methods, "OPTIONS"])
-
-    posts = (route(path, endpoint, "POST") for path, endpoint in _ROUTES.items())
-    return [*posts, route(_STATUS, Endpoint.STATUS, "HEAD", "GET")]
 
 
 def create_app(cluster: Cluster) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    app.router.routes.extend(api_routes(cluster.request))
     app.add_middleware(OwnRoutes, prefix="/_/")
 
     @app.get("/_/status")

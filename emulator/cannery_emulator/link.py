@@ -16,10 +16,12 @@ from typing import Any
 from cannery_emulator import _native
 from cannery_emulator.errors import CanneryError
 from cannery_emulator.paths import code_cache_dir
+from cannery_emulator.plan import QueryPlan
 
 log = logging.getLogger(__name__)
 
 _HEADER = struct.Struct("<IQH")  # length, id, and an endpoint or an HTTP status
+_WHERE = struct.Struct("<QB")  # a height, and the length of a name
 UNAVAILABLE = 503, b"The subnet's process has stopped."
 _SECONDS_TO_STOP = 20
 
@@ -48,17 +50,20 @@ class SubnetLink:
         self._writer = writer
         self._ids = itertools.count()
         self._waiting: dict[int, asyncio.Future[tuple[int, bytes]]] = {}
+        self._unsent: list[bytes] = []
         self._tasks: list[asyncio.Task[None]] = []
         self._last_words = ""
 
     @classmethod
-    async def spawn(cls, folder: Path, sequencer: socket.socket) -> "SubnetLink":
+    async def spawn(
+        cls, folder: Path, queries: QueryPlan, sequencer: socket.socket
+    ) -> "SubnetLink":
         (gateway, far_gateway), (compiler, far_compiler) = socket.socketpair(), socket.socketpair()
         with far_gateway, far_compiler:
             inherited = far_gateway.fileno(), far_compiler.fileno(), sequencer.fileno()
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "cannery_emulator.subnet"),
-                *map(str, (folder, code_cache_dir(), *inherited)),
+                *map(str, (folder, code_cache_dir(), queries.to_json(), *inherited)),
                 stdin=asyncio.subprocess.DEVNULL,
                 stderr=asyncio.subprocess.PIPE,
                 pass_fds=inherited,
@@ -95,11 +100,17 @@ class SubnetLink:
         number = next(self._ids)
         response: asyncio.Future[tuple[int, bytes]] = asyncio.get_running_loop().create_future()
         self._waiting[number] = response
-        header = _HEADER.pack(9 + len(name) + len(body), number, endpoint)
-        self._writer.writelines(
-            (header, height.to_bytes(8, "little"), bytes([len(name)]), name, body)
-        )
+        header = _HEADER.pack(_WHERE.size + len(name) + len(body), number, endpoint)
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._unsent += header, _WHERE.pack(height, len(name)), name, body
         return await response
+
+    def _flush(self) -> None:
+        """Requests that arrive together go on together, and have their signatures checked so."""
+        unsent, self._unsent = self._unsent, []
+        if self.is_open():
+            self._writer.write(b"".join(unsent))
 
     async def ended(self) -> str:
         """Waits for the process to end, and says why it did."""

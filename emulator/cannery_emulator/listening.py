@@ -23,6 +23,7 @@ class Listening:
     def __init__(self, app: ASGIApp, listener: socket.socket) -> None:
         self.port: int = listener.getsockname()[1]
         config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off")
+        config.proxy_headers = config.server_header = False
         config.timeout_graceful_shutdown = 1
         config.timeout_keep_alive = _KEEP_ALIVE_SECONDS
         self._server = _Server(config)

@@ -14,6 +14,7 @@ from typing import Any
 from cannery_emulator import _native
 from cannery_emulator.errors import CanneryError, UsageError
 from cannery_emulator.link import UNAVAILABLE, Endpoint, SubnetLink
+from cannery_emulator.plan import QueryPlan
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +40,18 @@ class _Replica:
 
 class Replicas:
     def __init__(
-        self, index: int, folders: list[Path], home: _native.Folder, sequencer: _native.Sequencer
+        self,
+        index: int,
+        folders: list[Path],
+        home: _native.Folder,
+        sequencer: _native.Sequencer,
+        queries: QueryPlan,
     ) -> None:
         self._index = index
         self._replicas = [_Replica(folder) for folder in folders]
         self._home = home
         self._sequencer = sequencer
+        self._queries = queries
         self._turns = itertools.count()
         self._height = 0
         self._is_stopped = False
@@ -61,7 +68,7 @@ class Replicas:
         self._sequencer.attach(self._index, number, near.detach())
         replica = self._replicas[number]
         with far:
-            replica.link = link = await SubnetLink.spawn(replica.folder, far)
+            replica.link = link = await SubnetLink.spawn(replica.folder, self._queries, far)
         for notice in (await link.ready())["notices"]:
             log.warning("%s", notice)
 
@@ -170,6 +177,10 @@ class Replicas:
         return description | {
             "pid": replicas[spokesmen[0]]["pid"],
             "queries": sum(own.get("queries", 0) for own in said),
+            "query_stats": {
+                key: sum(own["query_stats"][key] for own in said if own)
+                for key in description["query_stats"]
+            },
             "restarts": sum(it.restarts for it in self._replicas),
             "last_exit": exits[-1] if exits else None,
             "notices": [notice for own in said for notice in own.get("notices", ())],

@@ -1,4 +1,4 @@
-"""The process of one replica: `python -m cannery_emulator.subnet FOLDER CACHE FD FD FD`."""
+"""The process of one replica: `python -m cannery_emulator.subnet FOLDER CACHE QUERIES FDS`."""
 
 import sys
 
@@ -7,9 +7,9 @@ from cannery_emulator.errors import CanneryError
 
 
 def main() -> None:
-    folder, cache, *sockets = sys.argv[1:]
+    folder, cache, queries, *sockets = sys.argv[1:]
     try:
-        _native.serve(folder, cache, [int(it) for it in sockets])
+        _native.serve(folder, cache, queries, [int(it) for it in sockets])
     except CanneryError as error:
         sys.exit(str(error))
 

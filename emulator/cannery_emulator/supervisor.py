@@ -15,6 +15,7 @@ import uvloop
 from starlette.types import ASGIApp
 
 from cannery_emulator import _native, control, orders
+from cannery_emulator.api import IcApi
 from cannery_emulator.cluster import Cluster
 from cannery_emulator.errors import CanneryError
 from cannery_emulator.folder import Folder
@@ -45,7 +46,8 @@ def run(
         def front(cluster: Cluster) -> ASGIApp:
             app = create_app(cluster)
             orders.add_routes(app, cluster, token)
-            return Gateway(app, url, names=lambda: deployed_names(state_dir, cluster))
+            api = IcApi(cluster.request, app)
+            return Gateway(api, url, names=lambda: deployed_names(state_dir, cluster))
 
         serving = _serve(
             folder, plan, listener, front, lambda: on_ready(claim.announce(url, port, token))

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from cannery.network.manual import Message
     from cannery.network.outcalls import HttpFailure, HttpResponse, Outcall
     from cannery.network.projection import Projection
+    from cannery.network.queries import QueryStats
     from cannery.network.reject import Reject
     from cannery.network.remote import Connection, connect
     from cannery.network.subnets import Subnet
@@ -50,6 +51,7 @@ __all__ = [
     "Profile",
     "ProjectError",
     "Projection",
+    "QueryStats",
     "Reject",
     "RejectCode",
     "Some",
@@ -79,6 +81,7 @@ _HOMES = {
     "cannery.network.manual": ("Message",),
     "cannery.network.outcalls": ("HttpFailure", "HttpResponse", "Outcall"),
     "cannery.network.projection": ("Projection",),
+    "cannery.network.queries": ("QueryStats",),
     "cannery.network.reject": ("Reject",),
     "cannery.network.remote": ("Connection", "connect"),
     "cannery.network.subnets": ("Subnet",),

@@ -5,6 +5,7 @@ import json
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import fields
 from datetime import timedelta
 from fractions import Fraction
 from math import isfinite
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from cannery.candid import CandidSource, load
 from cannery.errors import UsageError
+from cannery.network import queries
 from cannery.network.call import Exchange
 from cannery.network.checkpoint import Checkpoint, write_notes
 from cannery.network.client import DEFAULT_CYCLES, Caller, Client, LogRecord, Target, principal_of
@@ -21,7 +23,7 @@ from cannery.network.paths import check_path
 from cannery.network.subnets import Subnet, SubnetRef
 from cannery_emulator import _native
 from cannery_emulator.paths import code_cache_dir
-from cannery_emulator.plan import DEFAULT_PROFILE, TIMINGS, Plan, SubnetPlan
+from cannery_emulator.plan import DEFAULT_PROFILE, TIMINGS, Plan, QueryPlan, SubnetPlan
 from cannery_emulator.values import Principal, describe, is_text, is_whole
 
 if TYPE_CHECKING:
@@ -64,6 +66,8 @@ class Network(Client):
         on_print: Callable[[Principal, bytes], object] | None = None,
         cycles_ledger: bool = False,
         tracing: bool = True,
+        query_cache_mib: int = QueryPlan().cache_mib,
+        query_workers: int = QueryPlan().workers,
     ) -> None:
         super().__init__(Principal.named("default"))
         plan = Plan(_plan_of(subnets), str(profile))
@@ -77,6 +81,7 @@ class Network(Client):
             check_path(state_dir, "`state_dir`")
         if on_print is not None and not callable(on_print):
             raise UsageError(f"`on_print` is a function, not {describe(on_print)}.")
+        query_plan = queries.plan(query_cache_mib, query_workers)
         options = {"backtraces": bool(backtraces), "cycles_ledger": bool(cycles_ledger)}
         if_new = plan.genesis(seed=str(seed), time_ns=_START_NS, **options)
         self._on_print = on_print
@@ -96,6 +101,7 @@ class Network(Client):
             core = core.store_in(state_dir)
             core.configure(json.dumps(timing), lag)
             _warn(core.take_notices())
+        core.set_queries(query_plan.to_json())
         self._adopt(core)
         self.tracing = tracing
         self._given = tuple(subnets) if checkpoint is None and state_dir is None else ()
@@ -127,6 +133,11 @@ class Network(Client):
     def height(self) -> int:
         """The first subnet's."""
         return self._core.height()
+
+    @property
+    def query_stats(self) -> queries.QueryStats:
+        stats = json.loads(self._core.query_stats())
+        return queries.QueryStats(*(stats[it.name] for it in fields(queries.QueryStats)))
 
     def tick(self, rounds: int = 1) -> None:
         """Runs rounds: a nanosecond apart, or under mainnet timing, the first subnet's next."""
@@ -296,7 +307,8 @@ class Network(Client):
         try:
             return action(*arguments)
         finally:
-            if self._is_stored:
+            # A query has none, and asking would make it wait for another thread's update.
+            if self._is_stored and action != self._core.query:
                 _warn(self._core.take_notices())
             if self._on_print:
                 for canister, text in self._core.take_prints():

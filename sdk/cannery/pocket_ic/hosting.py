@@ -17,6 +17,7 @@ from cannery.errors import CanneryError
 from cannery.pocket_ic import wire
 from cannery.pocket_ic.errors import Refusal, unsupported
 from cannery.pocket_ic.instance import Instance
+from cannery_emulator.api import IcApi
 from cannery_emulator.link import Endpoint
 
 T = TypeVar("T")
@@ -42,12 +43,9 @@ class Hosted:
         self._is_delayed = False
 
     @cached_property
-    def api(self) -> Router:
-        """What agents use. Most suites have none, and need not wait for FastAPI's import."""
-        from cannery_emulator.gateway import api_routes
-
-        routes = [*api_routes(self._ask), Route("/_/topology", self._topology)]
-        return Router(routes, default=missing)
+    def api(self) -> IcApi:
+        """What agents use."""
+        return IcApi(self._ask, Router([Route("/_/topology", self._topology)], default=missing))
 
     async def run(self, operation: Callable[..., T], *arguments: Any) -> T:
         if self._is_closed:

@@ -15,7 +15,17 @@ from cannery.project.document import Place
 from cannery.project.fields import Section
 from cannery.project.files import read_text, shown
 from cannery.project.subnets import find_subnet
-from cannery_emulator.plan import KINDS, MAX_NODES, MAX_REPLICAS, TIMINGS, SubnetPlan
+from cannery_emulator.plan import (
+    KINDS,
+    MAX_NODES,
+    MAX_QUERY_CACHE_MIB,
+    MAX_QUERY_WORKERS,
+    MAX_REPLICAS,
+    SHARDINGS,
+    TIMINGS,
+    QueryPlan,
+    SubnetPlan,
+)
 from cannery_emulator.values import Principal, is_whole
 
 CONFIG = "cannery.toml"
@@ -101,6 +111,16 @@ class _Subnet(Section):
     nodes: Annotated[int, _count("nodes", MAX_NODES)] = SubnetPlan().nodes
 
 
+class _Queries(Section):
+    cache_mib: Annotated[int, _count("MiB", MAX_QUERY_CACHE_MIB, of="The cache has", least=0)] = (
+        QueryPlan().cache_mib
+    )
+    workers: Annotated[int, _count("workers", MAX_QUERY_WORKERS, of="A replica has")] = (
+        QueryPlan().workers
+    )
+    sharding: Annotated[str, _one_of("sharding", SHARDINGS)] = QueryPlan().sharding
+
+
 class _Network(Section):
     timing: Annotated[str, _one_of("timing", TIMINGS)] | None = None
     replicas: Annotated[int, _count("replicas", MAX_REPLICAS)] | None = None
@@ -108,6 +128,7 @@ class _Network(Section):
     outcall_requests: (
         Annotated[int, _count("requests", MAX_NODES, of="An outcall makes", least=0)] | None
     ) = None
+    queries: _Queries | None = None
     subnets: list[_Subnet] | None = None
 
 

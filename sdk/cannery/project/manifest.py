@@ -11,7 +11,7 @@ from cannery.project.model import Canister, Project
 from cannery.project.root import LOCAL, find_nearest, find_root, is_dfx
 from cannery.project.site import Site
 from cannery.project.wishes import Wishes
-from cannery_emulator.plan import Plan
+from cannery_emulator.plan import Plan, QueryPlan
 
 __all__ = ["Canister", "Project", "environments", "load_project", "load_site", "load_wishes"]
 
@@ -51,7 +51,9 @@ def load_wishes(root: Path) -> Wishes:
         raise managed.refusal
     network = config.network
     subnets = config.subnets or managed.subnets
-    return Wishes(subnets, port=managed.port, **network.model_dump(exclude={"subnets"}))
+    queries = QueryPlan(**network.queries.model_dump()) if network.queries else None
+    plain = network.model_dump(exclude={"subnets", "queries"})
+    return Wishes(subnets, port=managed.port, queries=queries, **plain)
 
 
 def _open(root: Path, environment: str = LOCAL) -> IcpFile | DfxFile:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from cannery.project.subnets import outline
 from cannery_emulator import control
-from cannery_emulator.plan import Plan, SubnetPlan
+from cannery_emulator.plan import Plan, QueryPlan, SubnetPlan
 
 
 class Wishes(NamedTuple):
@@ -17,6 +17,7 @@ class Wishes(NamedTuple):
     replicas: int | None = None
     port: int | None = None
     outcall_requests: int | None = None
+    queries: QueryPlan | None = None
 
     def plan(self) -> Plan:
         wished = self._replace(port=None)._asdict()

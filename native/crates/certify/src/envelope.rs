@@ -19,6 +19,9 @@ const MAX_TARGETS: usize = 1_000;
 const MAX_PATHS: usize = 1_000;
 const MAX_LABELS: usize = 127;
 
+/// Of a key, a message and a signature.
+type Verify<'a> = &'a mut dyn FnMut(&[u8], &[u8], &[u8]) -> Result<(), Refusal>;
+
 /// A request turned away at the door, with an HTTP status.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Refusal {
@@ -118,6 +121,30 @@ fn hash(value: &impl Serialize) -> RequestId {
 
 impl Envelope {
     pub fn open(body: &[u8], now: Time, root_key: &[u8]) -> Result<(Self, Content), Refusal> {
+        Self::open_with(body, now, &mut |key, message, signature| {
+            senders::verify(key, message, signature, root_key)
+        })
+    }
+
+    /// Opens those that are valid and have only Ed25519 signatures, at about half the cost of each
+    /// alone. Of the others it says nothing, and of all, if one signature is forged.
+    pub fn open_together<'a>(
+        bodies: impl Iterator<Item = Option<&'a [u8]>>,
+        now: Time,
+    ) -> Vec<Option<(Self, Content)>> {
+        let mut batch = senders::Batch::default();
+        let verify = &mut |key: &[u8], message: &[u8], signature: &[u8]| {
+            batch.add(key, message, signature).ok_or_else(|| Refusal::bad(""))
+        };
+        let mut opened: Vec<_> =
+            bodies.map(|body| Self::open_with(body?, now, verify).ok()).collect();
+        if !batch.passes() {
+            opened.fill_with(|| None);
+        }
+        opened
+    }
+
+    fn open_with(body: &[u8], now: Time, verify: Verify) -> Result<(Self, Content), Refusal> {
         let wire: Wire = serde_cbor::from_slice(body)
             .map_err(|error| Refusal::bad(format!("The body is not a CBOR envelope: {error}.")))?;
         let (id, expiry) = (hash(&wire.content), Time(wire.content.ingress_expiry));
@@ -133,8 +160,8 @@ impl Envelope {
                 )
             })?;
         }
-        let targets = wire.authenticate(sender, &id, is_call, now, root_key)?;
-        let envelope = Self { id, sender, expiry, info: wire.sender_info(root_key)?, targets };
+        let targets = wire.authenticate(sender, &id, is_call, now, verify)?;
+        let envelope = Self { id, sender, expiry, info: wire.sender_info(verify)?, targets };
         let content = wire.content.into_content()?;
         if let Content::Call { canister, .. } | Content::Query { canister, .. } = content {
             envelope.check_target(canister)?;
@@ -161,7 +188,7 @@ impl Wire {
         id: &RequestId,
         is_call: bool,
         now: Time,
-        root_key: &[u8],
+        verify: Verify,
     ) -> Result<Option<BTreeSet<Principal>>, Refusal> {
         let chain = self.sender_delegation.as_deref().unwrap_or_default();
         let (mut key, signature) = match (&self.sender_pubkey, &self.sender_sig) {
@@ -197,15 +224,15 @@ impl Wire {
                 targets = Some(named);
             }
             let signed = [b"\x1aic-request-auth-delegation".as_slice(), &hash(delegation)].concat();
-            senders::verify(key, &signed, signature, root_key)?;
+            verify(key, &signed, signature)?;
             key = &delegation.pubkey;
         }
-        senders::verify(key, &[b"\x0aic-request".as_slice(), id].concat(), signature, root_key)?;
+        verify(key, &[b"\x0aic-request".as_slice(), id].concat(), signature)?;
         Ok(targets)
     }
 
     /// Only the canister whose signature the sender's key stands for can vouch for the sender.
-    fn sender_info(&self, root_key: &[u8]) -> Result<Option<Arc<SenderInfo>>, Refusal> {
+    fn sender_info(&self, verify: Verify) -> Result<Option<Arc<SenderInfo>>, Refusal> {
         let Some(SignedInfo { info, signer, sig }) = &self.content.sender_info else {
             return Ok(None);
         };
@@ -214,7 +241,7 @@ impl Wire {
         require(senders::signing_canister(key) == Some(signer), || {
             format!("`sender_info` needs a sender whose key is a signature of canister {signer}.")
         })?;
-        senders::verify(key, &[b"\x0eic-sender-info".as_slice(), info].concat(), sig, root_key)?;
+        verify(key, &[b"\x0eic-sender-info".as_slice(), info].concat(), sig)?;
         Ok(Some(Arc::new(SenderInfo { data: info.as_slice().into(), signer })))
     }
 }

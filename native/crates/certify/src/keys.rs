@@ -6,7 +6,7 @@ use ic_certification::{Certificate, Delegation};
 use ic_transport_types::{NodeSignature, QueryResponse, RejectResponse, ReplyResponse};
 
 use crate::senders::ED25519_DER;
-use crate::tree::{Path, Tree};
+use crate::tree::{Hashed, Path, Tree};
 
 pub(crate) const BLS_DER: &[u8] =
     b"\x30\x81\x82\x30\x1d\x06\x0d\x2b\x06\x01\x04\x01\x82\xdc\x7c\x05\x03\x01\
@@ -25,20 +25,29 @@ impl SubnetKey {
         Self { public_der: [BLS_DER, &secret.sk_to_pk().compress()].concat(), secret }
     }
 
-    /// A certificate, in CBOR, that reveals `paths` of `tree`. Any subnet but the root gives its id
-    /// and the root's certificate for it.
-    pub fn certify(
-        &self,
-        tree: &Tree,
-        paths: &[Path],
-        delegation: Option<(Principal, Vec<u8>)>,
-    ) -> Vec<u8> {
-        let tree = tree.witness(paths);
-        let message = [b"\x0dic-state-root".as_slice(), &tree.digest()].concat();
+    /// Any subnet but the root gives its id and the root's certificate for it.
+    pub fn sign(&self, tree: Tree, delegation: Option<(Principal, Vec<u8>)>) -> Signed {
+        let tree = tree.hashed();
+        let message = [b"\x0dic-state-root".as_slice(), &tree.digest].concat();
         let signature = self.secret.sign(&message, BLS_SUITE, &[]).compress().to_vec();
         let delegation = delegation
             .map(|(id, certificate)| Delegation { subnet_id: id.as_slice().into(), certificate });
-        crate::cbor(&Certificate { tree, signature, delegation })
+        Signed { tree, signature, delegation }
+    }
+}
+
+/// One signature, from which any number of certificates can be made.
+pub struct Signed {
+    tree: Hashed,
+    signature: Vec<u8>,
+    delegation: Option<Delegation>,
+}
+
+impl Signed {
+    /// In CBOR.
+    pub fn certificate(&self, paths: &[Path]) -> Vec<u8> {
+        let (signature, delegation) = (self.signature.clone(), self.delegation.clone());
+        crate::cbor(&Certificate { tree: self.tree.witness(paths), signature, delegation })
     }
 }
 

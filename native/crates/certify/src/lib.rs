@@ -7,7 +7,7 @@ mod tree;
 mod webauthn;
 
 pub use envelope::{Content, Envelope, Refusal};
-pub use keys::{NodeKey, SubnetKey};
+pub use keys::{NodeKey, Signed, SubnetKey};
 pub use senders::verify_canister_signature;
 pub use tree::{Path, Tree};
 

@@ -1,6 +1,7 @@
 //! The signature schemes that users sign with, told apart by their DER-encoded public keys.
 
 use cannery_protocol::Principal;
+use ed25519_consensus::{VerificationKeyBytes, batch};
 use k256::ecdsa::signature::Verifier;
 use k256::pkcs8::{DecodePublicKey, ObjectIdentifier, SubjectPublicKeyInfoRef};
 
@@ -46,6 +47,29 @@ pub fn is_ed25519(key: &[u8], message: &[u8], signature: &[u8]) -> bool {
     ed25519_consensus::VerificationKey::try_from(key)
         .and_then(|key| key.verify(&signature.try_into()?, message))
         .is_ok()
+}
+
+/// Ed25519 signatures to be checked together. By the rules of ZIP 215, which are the IC's, they
+/// pass together just when each would alone.
+#[derive(Default)]
+pub struct Batch(Vec<batch::Item>);
+
+impl Batch {
+    /// `None` for another scheme.
+    pub fn add(&mut self, key: &[u8], message: &[u8], signature: &[u8]) -> Option<()> {
+        let key = VerificationKeyBytes::try_from(key.strip_prefix(ED25519_DER)?).ok()?;
+        self.0.push((key, signature.try_into().ok()?, message).into());
+        Some(())
+    }
+
+    pub fn passes(self) -> bool {
+        if self.0.len() < 2 {
+            return self.0.into_iter().all(|item| item.verify_single().is_ok());
+        }
+        let mut verifier = batch::Verifier::new();
+        self.0.into_iter().for_each(|item| verifier.queue(item));
+        verifier.verify(rand_core::OsRng).is_ok()
+    }
 }
 
 /// Both keys are in DER.

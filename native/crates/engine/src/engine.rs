@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use cannery_protocol::{Blob, GIB, MIB, Principal};
+use cannery_protocol::{Blob, MIB};
 use lru::LruCache;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
@@ -17,6 +17,7 @@ use crate::instance::{Instance, Slot};
 use crate::module::validate::{Valid, validate};
 use crate::module::{Module, decompress};
 use crate::probe::{Coverage, Covered, Frames, Probes, Profiler, Watch};
+use crate::warm::Pool;
 use crate::{
     CodeCache, Entry, Error, Invocation, Outcome, Understudy, WasmState, instrument, mapping,
     stand_in,
@@ -27,8 +28,6 @@ const WASM_STACK: usize = 5 * MIB as usize;
 const HOST_STACK: usize = MIB as usize;
 const BACKTRACE_FRAMES: usize = 20;
 const WARM_MODULES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
-const WARM_INSTANCES: usize = 1024;
-const WARM_HEAP_BYTES: u64 = 8 * GIB;
 
 /// A cheap handle. Networks and their forks can share one, since all that it holds is caches.
 #[derive(Clone)]
@@ -96,6 +95,11 @@ impl Engine {
     /// This is for every handle, so that it takes in forks and searches. A profile comes first.
     pub fn set_coverage(&self, is_on: bool) {
         self.shared.is_covering.store(is_on, Relaxed);
+    }
+
+    /// Whether running a message tells more than its outcome, so that each run counts.
+    pub fn is_probing(&self) -> bool {
+        self.profiling.is_some() || self.shared.is_covering.load(Relaxed)
     }
 
     /// What has run since this was last called.
@@ -216,11 +220,11 @@ impl Engine {
         let mut watch = Watch {
             profiler: self.profiling.map(|frames| Profiler::new(module.symbols(), frames).into()),
             notes: self.shared.is_covering.load(Relaxed).then(Vec::new),
-            runs: Vec::new(),
+            ..Watch::default()
         };
         let loaded = self.probed_code(module, &watch).and_then(|code| {
             let key = (code.key, invocation.canister.id);
-            let warm = self.shared.pool.lock().take(&key);
+            let warm = self.shared.pool.lock().take(key);
             let mut instance = warm.map_or_else(Instance::new, Ok)?;
             instance.load(module, code, state).map(|()| (key, instance))
         });
@@ -235,42 +239,6 @@ impl Engine {
                 outcome
             }
             Err(error) => Outcome::failed(error),
-        }
-    }
-}
-
-/// Compiled code, and the canister that last ran on it.
-type PoolKey = (blake3::Hash, Principal);
-
-struct Pool {
-    idle: LruCache<PoolKey, Instance>,
-    heap_bytes: u64,
-}
-
-impl Pool {
-    fn new() -> Self {
-        Self { idle: LruCache::unbounded(), heap_bytes: 0 }
-    }
-
-    fn take(&mut self, key: &PoolKey) -> Option<Instance> {
-        let instance = self.idle.pop(key).or_else(|| {
-            // The instance about to be evicted will do if it has the same code: canisters made
-            // from one module share most of their pages.
-            let ((code, _), _) = self.idle.peek_lru()?;
-            let reusable = self.idle.len() >= WARM_INSTANCES && *code == key.0;
-            reusable.then(|| self.idle.pop_lru()).flatten().map(|(_, instance)| instance)
-        })?;
-        self.heap_bytes -= instance.heap_bytes();
-        Some(instance)
-    }
-
-    fn put(&mut self, key: PoolKey, instance: Instance) {
-        self.heap_bytes += instance.heap_bytes();
-        self.heap_bytes -= self.idle.put(key, instance).map_or(0, |twin| twin.heap_bytes());
-        while (self.idle.len() > WARM_INSTANCES || self.heap_bytes > WARM_HEAP_BYTES)
-            && let Some((_, evicted)) = self.idle.pop_lru()
-        {
-            self.heap_bytes -= evicted.heap_bytes();
         }
     }
 }

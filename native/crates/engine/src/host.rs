@@ -13,7 +13,7 @@ use crate::marks::Marks;
 use crate::meter::Meter;
 use crate::probe::{Profiler, Watch};
 use crate::sliced::end_slice;
-use crate::{Changes, Context, Error, Invocation, Memory, Module, OutgoingCall};
+use crate::{Changes, Context, Error, Invocation, Memory, Module, OutgoingCall, Reads};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -100,6 +100,7 @@ pub struct Host {
     pub printed_bytes: usize,
     /// The System API function being served.
     pub function: &'static str,
+    pub reads: Reads,
     pub watch: Watch,
     pub pauses: u64,
     page_charges_made: u64,
@@ -130,6 +131,7 @@ impl Host {
             prints: Vec::new(),
             printed_bytes: 0,
             function: "",
+            reads: Reads::default(),
             watch,
             pauses: 0,
             page_charges_made: 0,

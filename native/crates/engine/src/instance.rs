@@ -12,7 +12,7 @@ use crate::host::{Host, Memories, Result};
 use crate::mapping::{self, Mapping};
 use crate::probe::{Readings, Watch};
 use crate::{
-    Changes, Closure, Entry, Error, Global, Invocation, Memory, Module, Outcome, WasmState,
+    Changes, Closure, Entry, Error, Global, Invocation, Memory, Module, Outcome, Reads, WasmState,
     instrument, marks, sliced,
 };
 
@@ -144,7 +144,10 @@ impl Instance {
                 ..host.changes
             }),
             Ok(()) => Ok(Changes { state: state.clone(), ..host.changes }),
-            Err(error) => Err(report(error, &mut host.log, &host.invocation)),
+            Err(error) => {
+                host.reads |= Reads::CALLER;
+                Err(report(error, &mut host.log, &host.invocation))
+            }
         };
 
         let mut memories = host.heap.memories;
@@ -154,6 +157,7 @@ impl Instance {
             instructions: host.meter.total(),
             log: host.log,
             prints: host.prints,
+            reads: (!matches!(result, Err(Error::Engine(_)))).then_some(host.reads),
             result,
             readings,
         };

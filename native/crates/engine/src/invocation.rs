@@ -9,7 +9,7 @@ use cannery_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Error, Readings, WasmState};
+use crate::{Context, Error, Readings, Reads, WasmState};
 
 /// Message memory held for the response to an unbounded-wait call.
 pub const RESPONSE_RESERVATION: u64 = MAX_REPLY;
@@ -18,7 +18,7 @@ pub const RESPONSE_RESERVATION: u64 = MAX_REPLY;
 pub type Certificate = Arc<LazyLock<Vec<u8>, Box<dyn FnOnce() -> Vec<u8> + Send>>>;
 
 /// Where an execution begins.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Entry {
     /// An exported function, as its `Module` names it.
     Export(usize),
@@ -26,7 +26,7 @@ pub enum Entry {
 }
 
 /// A function in the canister's table, and its argument.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Closure {
     pub function: u32,
     pub env: u64,
@@ -136,6 +136,8 @@ pub struct Outcome {
     pub prints: Vec<Blob>,
     pub result: Result<Changes, Error>,
     pub readings: Readings,
+    /// `None` unless it is a function of the module, the state and the invocation.
+    pub reads: Option<Reads>,
 }
 
 impl Outcome {
@@ -149,7 +151,8 @@ impl Outcome {
             failure: result.as_ref().err().map(Error::to_string),
             ..Readings::default()
         };
-        Self { instructions: 0, log: Log::default(), prints: Vec::new(), result, readings }
+        let (log, prints) = Default::default();
+        Self { instructions: 0, log, prints, result, readings, reads: None }
     }
 }
 

@@ -20,10 +20,12 @@ mod marks;
 mod meter;
 mod module;
 mod probe;
+mod reads;
 mod sliced;
 mod stand_in;
 mod state;
 mod stored;
+mod warm;
 
 pub use cache::CodeCache;
 pub use context::Context;
@@ -35,7 +37,8 @@ pub use invocation::{
 };
 pub use module::{Hook, Metadata, MethodKind, Module, read_metadata};
 pub use probe::{Covered, Frame, Frames, Readings};
-pub use sliced::{Paused, Progress};
+pub use reads::Reads;
+pub use sliced::{Paused, Progress, finish};
 pub use stand_in::{Cue, Performance, Understudy};
 pub use state::{Global, Memory, WasmState};
 pub use stored::Parts;

@@ -81,6 +81,17 @@ pub(crate) async fn end_slice() {
     .await;
 }
 
+/// Runs a job that nobody shares. `None` if `keep_going`, asked between slices, says no.
+pub fn finish<T>(job: impl Future<Output = T>, keep_going: &mut dyn FnMut() -> bool) -> Option<T> {
+    let mut job = pin!(job);
+    loop {
+        match poll(job.as_mut()) {
+            Poll::Ready(output) => return Some(output),
+            Poll::Pending => keep_going().then_some(())?,
+        }
+    }
+}
+
 /// Finishes a future that has nothing to wait for.
 pub(crate) fn now<T>(future: impl Future<Output = T>) -> T {
     match poll(pin!(future)) {

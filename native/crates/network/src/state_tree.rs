@@ -1,8 +1,9 @@
 //! The state as certificates show it.
 
+use std::cell::LazyCell;
 use std::sync::{Arc, LazyLock};
 
-use cannery_certify::{Path, Tree, cbor};
+use cannery_certify::{Path, Signed, Tree, cbor};
 use cannery_engine::Certificate;
 use cannery_protocol::{Blob, Principal, RequestId, SubnetKind, Time};
 use cannery_subnet::{Canister, IngressStatus, Metrics, State};
@@ -34,24 +35,38 @@ pub fn certify(
     about: Subjects,
     mut paths: Vec<Path>,
 ) -> Vec<u8> {
-    let canister = about.canister.map_or(Tree::excerpt(&[], None), |id| {
-        Tree::excerpt(id.as_slice(), state.canister(id).map(|canister| canister_tree(&canister)))
-    });
-    let request = about.request.map_or(Tree::excerpt(&[], None), |id| {
-        Tree::excerpt(&id, state.ingress(&id).map(|record| status_tree(&record.status)))
-    });
-    let own = [
-        ("api_boundary_nodes", Tree::excerpt(&[], None)),
-        ("canister", canister),
-        ("request_status", request),
-    ];
-    let tree = Tree::branch(own.into_iter().chain(shared_branches(state, topology, now, &about)));
     paths.push(path([b"time"]));
-    topology.keys[state.spec().index].subnet.certify(
-        &tree,
-        &paths,
-        delegation(state, topology, now),
-    )
+    sign(state, topology, now, &about, about.request.as_slice()).certificate(&paths)
+}
+
+/// A certificate for the status of each request. As on mainnet, all have one signature.
+pub fn certify_requests(
+    state: &State,
+    topology: &Topology,
+    now: Time,
+    requests: &[RequestId],
+) -> Vec<Vec<u8>> {
+    let signed = LazyCell::new(|| sign(state, topology, now, &Subjects::default(), requests));
+    let paths = |id: &RequestId| [path([b"request_status", id]), path([b"time"])];
+    requests.iter().map(|id| signed.certificate(&paths(id))).collect()
+}
+
+fn sign(
+    state: &State,
+    topology: &Topology,
+    now: Time,
+    about: &Subjects,
+    requests: &[RequestId],
+) -> Signed {
+    let canister = about.canister.and_then(|id| Some((id, canister_tree(&*state.canister(id)?))));
+    let status = |id| Some((id, status_tree(&state.ingress(id)?.status)));
+    let own = [
+        ("api_boundary_nodes", Tree::Branch(Default::default())),
+        ("canister", Tree::excerpt(canister)),
+        ("request_status", Tree::excerpt(requests.iter().filter_map(status))),
+    ];
+    let tree = Tree::branch(own.into_iter().chain(shared_branches(state, topology, now, about)));
+    topology.keys[state.spec().index].subnet.sign(tree, delegation(state, topology, now))
 }
 
 /// What a query can ask for to prove its canister's certified data. Signing waits until it does.
@@ -66,10 +81,10 @@ pub fn data_certificate(
     let (topology, delegate) = (topology.clone(), (subnet != ROOT).then(|| state.clone()));
     Some(Arc::new(LazyLock::new(Box::new(move || {
         let canister = Tree::branch([("certified_data", Tree::leaf(data))]);
-        let canisters = Tree::excerpt(id.as_slice(), Some(canister));
+        let canisters = Tree::excerpt([(id, canister)]);
         let tree = Tree::branch([("canister", canisters), ("time", Tree::number(now.0))]);
         let delegation = delegate.and_then(|state| delegation(&state, &topology, now));
-        topology.keys[subnet].subnet.certify(&tree, &[Path::new()], delegation)
+        topology.keys[subnet].subnet.sign(tree, delegation).certificate(&[Path::new()])
     }))))
 }
 
@@ -84,7 +99,7 @@ fn delegation(state: &State, topology: &Topology, now: Time) -> Option<(Principa
         path([b"time"]),
     ];
     let tree = Tree::branch(shared_branches(state, topology, now, &Subjects::default()));
-    Some((id, topology.keys[ROOT].subnet.certify(&tree, &paths, None)))
+    Some((id, topology.keys[ROOT].subnet.sign(tree, None).certificate(&paths)))
 }
 
 fn shared_branches(

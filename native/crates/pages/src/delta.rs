@@ -3,7 +3,7 @@
 //! They hang off a radix tree whose nodes are shared between copies. A write copies the path to
 //! its page, so two versions can be compared by looking only at where their pointers differ.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use crate::{Digest, Page};
 
@@ -52,6 +52,20 @@ impl Leaf {
 impl Delta {
     pub fn is_empty(&self) -> bool {
         self.root.is_none()
+    }
+
+    /// While this is held, any write moves the root to another address.
+    pub fn watch_root(&self) -> Option<Weak<dyn Send + Sync>> {
+        self.root.as_ref().map(|root| -> Weak<dyn Send + Sync> {
+            match root {
+                Node::Leaf(leaf) => Arc::<Leaf>::downgrade(leaf),
+                Node::Branch(branch) => Arc::<Branch>::downgrade(branch),
+            }
+        })
+    }
+
+    pub fn root_address(&self) -> Option<*const ()> {
+        self.root.as_ref().map(Node::address)
     }
 
     pub fn get(&self, index: u64) -> Option<&Page> {

@@ -6,6 +6,7 @@
 mod delta;
 mod digest;
 mod layer;
+mod version;
 
 use std::fmt;
 use std::ops::Range;
@@ -14,9 +15,10 @@ use std::sync::Arc;
 
 use itertools::{Either, Itertools};
 
-use self::delta::{Delta, Leaf};
+use self::delta::Delta;
 pub use self::digest::Digest;
 pub use self::layer::{Base, Layer, PageFile, Run};
+pub use self::version::{Patch, Version};
 
 pub const PAGE_SIZE: usize = 4096;
 pub type Page = [u8; PAGE_SIZE];
@@ -160,12 +162,9 @@ impl PageMap {
         if self.base.as_ref().map(Arc::as_ptr) != earlier.base.as_ref().map(Arc::as_ptr) {
             return;
         }
-        let mut rebased = stored.clone();
-        self.delta.for_each_change_from(&earlier.delta, &mut |index, leaf| {
-            let beneath = || Leaf::new(stored_page(&self.base, index));
-            rebased.delta.insert(index, leaf.map_or_else(beneath, Arc::clone));
-        });
-        *self = rebased;
+        let written_since = Patch::between(earlier, self);
+        *self = stored.clone();
+        written_since.apply(self);
     }
 }
 

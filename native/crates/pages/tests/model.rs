@@ -1,6 +1,6 @@
 //! A `PageMap` behaves as a plain array of bytes, through writes and copies.
 
-use cannery_pages::{Extent, PAGE_SIZE, PageMap};
+use cannery_pages::{Extent, PAGE_SIZE, PageMap, Patch, Version};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -66,4 +66,27 @@ fn a_comparison_visits_only_what_changed() {
     let mut visited = Vec::new();
     new.for_each_change_from(&old, |extent| visited.push(extent.first));
     assert_eq!(visited, [4, 5]);
+}
+
+#[test]
+fn a_version_knows_copies_and_misses_no_write() {
+    for size in [0, 1, SIZE] {
+        let mut only_owner = PageMap::default();
+        only_owner.write(0, &vec![1; size]);
+        let version = Version::of(&only_owner);
+        assert!(version.is(&only_owner.clone()));
+        only_owner.write(0, &[2]);
+        assert!(!version.is(&only_owner));
+    }
+}
+
+#[test]
+fn a_patch_holds_only_what_was_written() {
+    let mut old = PageMap::default();
+    old.write(0, &vec![1; SIZE]);
+    let mut new = old.clone();
+    new.write(5 * PAGE_SIZE as u64 - 1, &[2, 2]);
+    let patch = Patch::between(&old, &new);
+    patch.apply(&mut old);
+    assert_eq!((patch.bytes(), old.digest()), (2 * PAGE_SIZE, new.digest()));
 }

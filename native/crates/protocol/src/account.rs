@@ -8,7 +8,7 @@ use crate::{Cycles, ErrorCode, Fees, Principal, Reject};
 
 const DAY: u64 = 86_400;
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Account {
     pub balance: Cycles,
     /// Set aside for rent; it can be spent on nothing else.

@@ -30,7 +30,7 @@ pub struct Ingress {
 }
 
 /// Statements about a user, signed by a canister.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SenderInfo {
     pub data: Blob,
     pub signer: Principal,

@@ -156,6 +156,10 @@ impl Folder {
         json(self.with(py, |folder| folder.trace(name, frames))?.to_json())
     }
 
+    fn calls(&self, py: Python, limit: usize) -> PyResult<String> {
+        json(self.with(py, |folder| folder.calls(limit))?)
+    }
+
     fn reopen(&self, py: Python, height: u64, notes: &str) -> PyResult<String> {
         json(self.with(py, |folder| folder.reopen(height, notes))?)
     }

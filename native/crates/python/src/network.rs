@@ -1,11 +1,13 @@
 //! The network in this process. Python's lock is released whenever Wasm may run.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use cannery_engine::Memory;
-use cannery_network::{self as core, Endpoint, Error, Fault, SharedTrace, UserCall};
+use cannery_network::{self as core, Endpoint, Error, Fault, SharedTrace, Snapshot, Tap, UserCall};
 use cannery_protocol::{Answer, Cycles, SenderInfo};
+use cannery_query::Queries;
 use cannery_storage::Disk;
 use cannery_subnet::{Amendment, Canister, Fate, Move};
 use parking_lot::Mutex;
@@ -20,8 +22,16 @@ use crate::outcalls::{self, Got};
 
 type KeepGoing<'a> = &'a mut dyn FnMut() -> bool;
 
+/// How long a query waits for the network before it looks again for a snapshot.
+const GLANCE: Duration = Duration::from_millis(1);
+
 #[pyclass(frozen, module = "cannery_emulator._native")]
-pub struct Network(Mutex<Option<core::Network>>);
+pub struct Network {
+    core: Mutex<Option<core::Network>>,
+    /// While one thread runs rounds, the moment before them, for queries from the others.
+    meanwhile: Mutex<Option<Arc<Snapshot>>>,
+    tap: Tap,
+}
 
 #[pyclass(frozen, module = "cannery_emulator._native")]
 pub struct Call(pub SharedTrace);
@@ -31,8 +41,35 @@ pub struct Saved(core::Saved);
 
 impl From<core::Network> for Network {
     fn from(network: core::Network) -> Self {
-        Self(Mutex::new(Some(network)))
+        let tap = network.tap().clone();
+        Self { core: Mutex::new(Some(network)), meanwhile: Mutex::default(), tap }
     }
+}
+
+/// Works without Python's lock, and stops for a signal such as Ctrl-C.
+fn detached<T: Send>(
+    py: Python,
+    work: impl FnOnce(KeepGoing) -> Result<T, Error> + Send,
+) -> PyResult<T> {
+    if PERFORMING.get() {
+        return Err(UsageError::new_err(
+            "A stand-in or a mock cannot use a network while it is being called.",
+        ));
+    }
+    py.detach(|| {
+        guard(|| {
+            let mut signal = None;
+            let result = work(&mut || {
+                signal = Python::attach(|py| py.check_signals()).err();
+                signal.is_none()
+            });
+            result.map_err(|error| signal.unwrap_or_else(|| from_network(error)))
+        })
+    })
+}
+
+fn open(network: &mut Option<core::Network>) -> Result<&mut core::Network, Error> {
+    network.as_mut().ok_or_else(|| Error::Misuse("The network is closed.".into()))
 }
 
 impl Network {
@@ -42,25 +79,37 @@ impl Network {
         py: Python,
         work: impl FnOnce(&mut core::Network, KeepGoing) -> Result<T, Error> + Send,
     ) -> PyResult<T> {
-        if PERFORMING.get() {
-            return Err(UsageError::new_err(
-                "A stand-in or a mock cannot use a network while it is being called.",
-            ));
+        detached(py, |keep_going| work(open(&mut self.core.lock())?, keep_going))
+    }
+
+    /// The same, for work that may take long.
+    fn running<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut core::Network, KeepGoing) -> Result<T, Error> + Send,
+    ) -> PyResult<T> {
+        struct Withdraw<'a>(&'a Network);
+        impl Drop for Withdraw<'_> {
+            fn drop(&mut self) {
+                let _freed_once_unlocked = self.0.meanwhile.lock().take();
+            }
         }
-        py.detach(|| {
-            guard(|| {
-                let mut network = self.0.lock();
-                let network = network
-                    .as_mut()
-                    .ok_or_else(|| UsageError::new_err("The network is closed."))?;
-                let mut signal = None;
-                let result = work(network, &mut || {
-                    signal = Python::attach(|py| py.check_signals()).err();
-                    signal.is_none()
-                });
-                result.map_err(|error| signal.unwrap_or_else(|| from_network(error)))
-            })
+        self.with(py, |network, keep_going| {
+            *self.meanwhile.lock() = Some(Arc::new(network.snapshot()));
+            let _at_the_end = Withdraw(self);
+            work(network, keep_going)
         })
+    }
+
+    fn snapshot_for(&self, call: &UserCall) -> Result<Arc<Snapshot>, Error> {
+        loop {
+            if let Some(snapshot) = self.meanwhile.lock().clone() {
+                return Ok(snapshot);
+            }
+            if let Some(mut network) = self.core.try_lock_for(GLANCE) {
+                return open(&mut network)?.snapshot_for(call).map(Arc::new);
+            }
+        }
     }
 
     fn read<T: Send>(
@@ -125,11 +174,13 @@ impl Network {
     }
 
     fn checkpoint(&self, py: Python, name: Option<&str>, notes: &str) -> PyResult<Self> {
-        self.with(py, |network, _| network.checkpoint(name, notes).map(|()| network.fork().into()))
+        self.running(py, |network, _| {
+            network.checkpoint(name, notes).map(|()| network.fork().into())
+        })
     }
 
     fn export(&self, py: Python, path: PathBuf, notes: &str) -> PyResult<()> {
-        self.with(py, |network, _| network.export(&path, notes))
+        self.running(py, |network, _| network.export(&path, notes))
     }
 
     fn take_notices(&self, py: Python) -> PyResult<Vec<String>> {
@@ -137,7 +188,7 @@ impl Network {
     }
 
     fn close(&self, py: Python) -> PyResult<Vec<String>> {
-        let close = || self.0.lock().take().map_or(Ok(Vec::new()), core::Network::close);
+        let close = || self.core.lock().take().map_or(Ok(Vec::new()), core::Network::close);
         py.detach(|| guard(|| close().map_err(from_network)))
     }
 
@@ -152,7 +203,7 @@ impl Network {
 
     fn update(&self, py: Python, request: Request) -> PyResult<Call> {
         let call = request.into_call()?;
-        self.with(py, |network, keep_going| {
+        self.running(py, |network, keep_going| {
             let trace = network.submit(call)?;
             network.wait(&trace, keep_going).map(|()| Call(trace))
         })
@@ -160,19 +211,19 @@ impl Network {
 
     fn query(&self, py: Python, request: Request) -> PyResult<Call> {
         let call = request.into_call()?;
-        self.with(py, |network, keep_going| network.query(call, keep_going).map(Call))
+        detached(py, |keep_going| self.snapshot_for(&call)?.query(call, keep_going).map(Call))
     }
 
     fn wait(&self, py: Python, call: &Call) -> PyResult<()> {
-        self.with(py, |network, keep_going| network.wait(&call.0, keep_going))
+        self.running(py, |network, keep_going| network.wait(&call.0, keep_going))
     }
 
     fn tick(&self, py: Python, rounds: u64) -> PyResult<()> {
-        self.with(py, |network, keep_going| network.tick(rounds, keep_going))
+        self.running(py, |network, keep_going| network.tick(rounds, keep_going))
     }
 
     fn advance(&self, py: Python, nanoseconds: u128) -> PyResult<()> {
-        self.with(py, |network, keep_going| network.advance(duration(nanoseconds), keep_going))
+        self.running(py, |network, keep_going| network.advance(duration(nanoseconds), keep_going))
     }
 
     #[pyo3(signature = (nanoseconds, certify = false))]
@@ -181,7 +232,7 @@ impl Network {
     }
 
     fn settle(&self, py: Python) -> PyResult<()> {
-        self.with(py, |network, keep_going| network.settle(keep_going))
+        self.running(py, |network, keep_going| network.settle(keep_going))
     }
 
     fn time_ns(&self, py: Python) -> PyResult<u64> {
@@ -206,11 +257,28 @@ impl Network {
         })
     }
 
-    fn set_tracing(&self, py: Python, is_on: bool) -> PyResult<()> {
+    fn set_tracing(&self, is_on: bool) {
+        self.tap.set_tracing(is_on);
+    }
+
+    fn set_keeping(&self, is_on: bool) {
+        self.tap.set_keeping(is_on);
+    }
+
+    fn take_kept(&self) -> Vec<Call> {
+        self.tap.take_kept().into_iter().map(Call).collect()
+    }
+
+    fn set_queries(&self, py: Python, options: &str) -> PyResult<()> {
+        let queries = Queries::new(from_json(options)?);
         self.with(py, |network, _| {
-            network.set_tracing(is_on);
+            network.queries = queries;
             Ok(())
         })
+    }
+
+    fn query_stats(&self, py: Python) -> PyResult<String> {
+        self.with(py, |network, _| Ok(serde_json::json!(network.queries.stats()).to_string()))
     }
 
     fn set_profiling(&self, py: Python, profiling: Option<&str>) -> PyResult<()> {
@@ -243,7 +311,7 @@ impl Network {
 
     fn migrate(&self, py: Python, canister: &[u8], to: usize) -> PyResult<()> {
         let order = Move { canister: principal(canister)?, to };
-        self.with(py, |network, keep_going| network.migrate(order, keep_going))
+        self.running(py, |network, keep_going| network.migrate(order, keep_going))
     }
 
     fn inject(&self, py: Python, subnet: usize, fault: &str) -> PyResult<()> {
@@ -316,9 +384,9 @@ impl Network {
         })
     }
 
-    fn take_prints(&self, py: Python) -> PyResult<Vec<(Vec<u8>, Vec<u8>)>> {
-        let prints = self.with(py, |network, _| Ok(network.take_prints()))?;
-        Ok(prints.iter().map(|(id, text)| (id.as_slice().to_vec(), text.to_vec())).collect())
+    fn take_prints(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
+        let prints = self.tap.take_prints();
+        prints.iter().map(|(id, text)| (id.as_slice().to_vec(), text.to_vec())).collect()
     }
 
     fn balance(&self, py: Python, canister: &[u8]) -> PyResult<Option<u128>> {
@@ -393,7 +461,7 @@ impl Network {
         let unknown = || UsageError::new_err(format!("There is no endpoint {endpoint}."));
         let (endpoint, named) =
             (Endpoint::from_code(endpoint).ok_or_else(unknown)?, principal(name)?);
-        self.with(py, |network, keep_going| network.serve(endpoint, named, body, keep_going))
+        self.running(py, |network, keep_going| network.serve(endpoint, named, body, keep_going))
     }
 
     fn module_hash(&self, py: Python, canister: &[u8]) -> PyResult<Option<[u8; 32]>> {

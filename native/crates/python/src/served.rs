@@ -7,6 +7,7 @@ use std::sync::{Arc, mpsc};
 
 use cannery_engine::{CodeCache, Engine};
 use cannery_network::{self as core, Fault};
+use cannery_query::Queries;
 use cannery_subnet::{Fetched, Move, Outcall};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
@@ -16,14 +17,23 @@ use crate::network::duration;
 use crate::outcalls::{self, Fields, Got};
 
 #[pyfunction]
-pub fn serve(py: Python, folder: PathBuf, cache: PathBuf, sockets: [RawFd; 3]) -> PyResult<()> {
+pub fn serve(
+    py: Python,
+    folder: PathBuf,
+    cache: PathBuf,
+    queries: &str,
+    sockets: [RawFd; 3],
+) -> PyResult<()> {
+    let queries = Queries::new(from_json(queries)?);
     // SAFETY: the caller inherited these sockets for this call alone, and gives them up.
     let [gateway, compiler, sequencer] = sockets.map(|fd| unsafe { UnixStream::from_raw_fd(fd) });
     let compiler = Mutex::new(compiler);
     // Should the supervisor fail to fill the cache, the engine compiles for itself.
     let compile = move |module: &[u8]| drop(core::ask_supervisor(&mut compiler.lock(), module));
     let engine = Engine::new(Some(CodeCache::read_only(cache, compile)));
-    py.detach(|| guard(|| core::serve(&folder, engine, gateway, sequencer).map_err(from_network)))
+    py.detach(|| {
+        guard(|| core::serve(&folder, engine, queries, gateway, sequencer).map_err(from_network))
+    })
 }
 
 #[pyclass(frozen, module = "cannery_emulator._native")]

@@ -1,8 +1,6 @@
 //! Calls from users: the check that one node makes on submission, and induction from a block.
 
-use cannery_engine::{
-    Budget, Context, Engine, Error, Hook, Invocation, MessageView, MethodKind, Progress,
-};
+use cannery_engine::{Budget, Context, Engine, Error, Hook, Invocation, MessageView, MethodKind};
 use cannery_protocol::{
     Blob, Cause, Cycles, ErrorCode, Ingress, MANAGEMENT, Principal, Reject, SubnetKind,
 };
@@ -15,6 +13,7 @@ use crate::execution::composite_query_in_replicated_mode;
 use crate::history::{IngressRecord, IngressStatus};
 use crate::management::Command;
 use crate::migration::Notice;
+use crate::query::Step;
 use crate::scope::Scope;
 use crate::state::State;
 use crate::stream::Entry;
@@ -99,9 +98,8 @@ impl State {
             budget: Budget::new(limit, limit),
             room: self.room(1),
         };
-        let Progress::Done(outcome) = Progress::start(code.run(engine, entry, invocation)) else {
-            unreachable!("its one slice is its limit")
-        };
+        let step = Step { module: &code.module, state: &code.state, entry, invocation };
+        let outcome = step.run(engine, &mut || true).expect("nothing interrupts it");
         outcome.prints.into_iter().for_each(on_print);
         let accepted = |changes: cannery_engine::Changes| {
             changes.message_accepted.then_some(()).ok_or(Error::NotAccepted)

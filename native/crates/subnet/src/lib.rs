@@ -40,7 +40,7 @@ pub use management::{canister_id_record, service as management_service};
 pub use migration::Move;
 pub use outcall::{Fetch, Fetched, HttpResponse, Outcall};
 pub use policy::{Fate, Mainnet, Policy};
-pub use query::{Interrupted, Query};
+pub use query::{Interrupted, Query, Runner, Step};
 pub use round::{Block, Effort, Runtime};
 pub use state::{Metrics, State};
 pub use stepping::Stimulus;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cannery_engine::{
     Budget, Certificate, Changes, Context, Engine, Entry, Error, Invocation, MessageView,
-    MethodKind, OutgoingCall, Progress,
+    MethodKind, Module, Outcome, OutgoingCall, WasmState,
 };
 use cannery_protocol::{
     Answer, Blob, Cause, Cycles, ErrorCode, MANAGEMENT, Principal, Reject, SenderInfo,
@@ -13,6 +13,7 @@ use cannery_protocol::{
 
 use crate::canister::{Canister, Code, Status, not_found};
 use crate::event::{Event, Observer};
+use crate::execution;
 use crate::management;
 use crate::scope::Scope;
 use crate::state::State;
@@ -34,9 +35,70 @@ pub struct Query {
     pub certificate: Option<Certificate>,
 }
 
+impl Query {
+    fn of(call: &OutgoingCall, sender: Principal) -> Self {
+        Self {
+            sender,
+            sender_info: None,
+            receiver: call.callee,
+            method: call.method.clone(),
+            arg: call.arg.as_slice().into(),
+            certificate: None,
+        }
+    }
+}
+
 /// The caller gave up on a query.
 #[derive(Debug)]
 pub struct Interrupted;
+
+/// One execution in a tree: a method, a callback or a cleanup.
+pub struct Step<'a> {
+    pub module: &'a Arc<Module>,
+    pub state: &'a WasmState,
+    pub entry: Entry,
+    pub invocation: Invocation,
+}
+
+/// The seam for making queries faster. However it comes by an outcome, it must be the one that
+/// [`Step::run`] would give.
+pub trait Runner {
+    fn run(&mut self, step: &Step) -> Result<Outcome, Interrupted>;
+
+    /// A call will be made after others, unless the tree ends first. It may return a ticket.
+    fn foresee(&mut self, _call: Query) -> Option<usize> {
+        None
+    }
+
+    /// The call with this ticket is next.
+    fn reach(&mut self, _ticket: usize) -> Result<(), Interrupted> {
+        Ok(())
+    }
+}
+
+impl Runner for &Engine {
+    fn run(&mut self, step: &Step) -> Result<Outcome, Interrupted> {
+        step.run(self, &mut || true)
+    }
+}
+
+impl Step<'_> {
+    pub fn run(
+        &self,
+        engine: &Engine,
+        keep_going: &mut dyn FnMut() -> bool,
+    ) -> Result<Outcome, Interrupted> {
+        let Self { module, state, entry, invocation } = self;
+        let job = execution::run(engine, module, state, *entry, invocation.clone());
+        cannery_engine::finish(job, keep_going).ok_or(Interrupted)
+    }
+}
+
+impl From<Interrupted> for Abort {
+    fn from(_: Interrupted) -> Self {
+        Self::Interrupted
+    }
+}
 
 /// What ends the whole tree, where a reject ends only one call in it.
 enum Abort {
@@ -46,8 +108,7 @@ enum Abort {
 
 struct Tree<'a> {
     state: &'a State,
-    engine: &'a Engine,
-    keep_going: &'a mut dyn FnMut() -> bool,
+    runner: &'a mut dyn Runner,
     scope: Scope,
     instructions_left: u64,
     calls_made: u64,
@@ -65,14 +126,12 @@ impl State {
     pub fn query(
         &self,
         query: Query,
-        engine: &Engine,
+        runner: &mut dyn Runner,
         observer: &mut dyn Observer,
-        keep_going: &mut dyn FnMut() -> bool,
     ) -> Result<Answer, Interrupted> {
         let scope = self.scope(observer.attention());
         let instructions_left = MAX_TREE_INSTRUCTIONS.max(self.spec.limits.query);
-        let mut tree =
-            Tree { state: self, engine, keep_going, scope, instructions_left, calls_made: 0 };
+        let mut tree = Tree { state: self, runner, scope, instructions_left, calls_made: 0 };
         let cause = Cause::root(query.sender, 0);
         let answer = match tree.call(query, cause, None, 0) {
             Ok(answer) => answer,
@@ -97,7 +156,7 @@ impl State {
                 .reject("Composite query cannot be used as transform in canister http outcalls."));
         }
         let mut events = Vec::new();
-        let answer = self.query(query, engine, &mut events, &mut || true);
+        let answer = self.query(query, &mut { engine }, &mut events);
         for event in events {
             if let Event::Printed { canister, text, .. } = event {
                 scope.tell(|| Event::Printed { cause, canister, text });
@@ -201,18 +260,23 @@ impl Tree<'_> {
             let error = match result {
                 Ok(Changes { answer: Some(answer), .. }) => return Ok(answer),
                 Ok(changes) => {
-                    calls.extend(changes.calls);
+                    for call in changes.calls {
+                        let foresee = || self.runner.foresee(Query::of(&call, id));
+                        let ticket = (!calls.is_empty()).then(foresee).flatten();
+                        calls.push_back((call, ticket));
+                    }
                     None
                 }
                 Err(error) => Some(error),
             };
-            let Some(call) = calls.pop_front() else {
+            let Some((call, ticket)) = calls.pop_front() else {
                 let silence = || {
                     let text = format!("Canister {id} did not produce a response");
                     ErrorCode::CanisterDidNotReply.reject(text)
                 };
                 return Ok(Err(error.map_or_else(silence, |error| error.into_reject(id))));
             };
+            ticket.map_or(Ok(()), |ticket| self.runner.reach(ticket))?;
             result = self.call_and_call_back(&mut frame, call, depth)?;
         }
     }
@@ -225,14 +289,7 @@ impl Tree<'_> {
     ) -> Result<Result<Changes, Error>, Abort> {
         self.check_limits(depth)?;
         self.calls_made += 1;
-        let query = Query {
-            sender: frame.canister.id,
-            sender_info: None,
-            receiver: call.callee,
-            method: call.method,
-            arg: call.arg.into(),
-            certificate: None,
-        };
+        let query = Query::of(&call, frame.canister.id);
         let cause = frame.cause.child(frame.canister.id, self.calls_made);
         let answer = self.call(query, cause, Some(frame.cause), depth + 1)?;
         self.instructions_left = self.instructions_left.saturating_sub(NESTED_CALL_OVERHEAD);
@@ -279,19 +336,14 @@ impl Tree<'_> {
             budget: Budget::new(spec.limits.query.min(self.instructions_left), BREATH),
             room: self.state.room(1),
         };
-        let job = || frame.code.run(self.engine, entry, invocation.clone());
-        let mut progress = Progress::start(job());
-        let mut outcome = loop {
-            match progress {
-                Progress::Done(outcome) => break outcome,
-                Progress::Paused(paused) if (self.keep_going)() => progress = paused.resume(job),
-                Progress::Paused(_) => return Err(Abort::Interrupted),
-            }
-        };
+        let Code { module, state, .. } = &frame.code;
+        let mut outcome = self.runner.run(&Step { module, state, entry, invocation })?;
         self.scope.ran(&mut outcome, context, frame.cause, frame.canister.id, false);
         self.instructions_left -= outcome.instructions;
         frame.message.earlier_instructions += outcome.instructions;
-        if let Ok(changes) = &mut outcome.result {
+        if let Ok(changes) = &mut outcome.result
+            && context.keeps_memory()
+        {
             frame.code.state = std::mem::take(&mut changes.state);
         }
         Ok(outcome.result)

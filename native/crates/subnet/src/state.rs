@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use cannery_engine::Room;
+use cannery_engine::{Module, Room};
 use cannery_protocol::{
     Cycles, MANAGEMENT, Message, Principal, RequestId, SUBNET_MEMORY, SubnetSpec, Time,
 };
@@ -143,6 +143,10 @@ impl State {
 
     pub fn canister_ids(&self) -> impl Iterator<Item = Principal> {
         self.canisters.keys().copied()
+    }
+
+    pub fn module(&self, id: Principal) -> Option<&Arc<Module>> {
+        self.canisters.get(&id)?.module()
     }
 
     /// A canister as it would be with its rent paid.

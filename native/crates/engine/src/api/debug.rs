@@ -32,8 +32,8 @@ fn debug_print(host: &mut Host, src: usize, size: usize) -> Result<()> {
     let text =
         host.heap.read("", src, size).unwrap_or(b"(debug_print message out of memory bounds)");
     if let Some((notes, note)) = host.watch.notes.as_mut().zip(text.strip_prefix(NOTE)) {
-        if host.printed_bytes < MAX_PRINTED {
-            host.printed_bytes += note.len() + PRINT_OVERHEAD;
+        if host.watch.noted_bytes < MAX_PRINTED {
+            host.watch.noted_bytes += note.len() + PRINT_OVERHEAD;
             notes.push(note.into());
         }
         return Ok(());

@@ -18,7 +18,7 @@ use wasmtime::{Caller, Linker, WasmRet, WasmTy};
 use crate::context::Contexts;
 use crate::host::{Host, Result, within};
 use crate::instance::Slot;
-use crate::{Invocation, instrument};
+use crate::{Invocation, Reads, instrument};
 
 /// The price of a call that has no other.
 const CALL: usize = 500;
@@ -209,9 +209,11 @@ macro_rules! host_functions {
             $($Type: Value<I, Wasm: WasmTy>,)*
         {
             fn link(self, linker: &mut Linker<Slot>, name: &'static str) -> FuncType {
+                let reads = Reads::by(name);
                 let serve = move |mut caller: Caller<Slot>, $($value: $Type::Wasm),*| {
                     let host = caller.data_mut().host();
                     host.function = name;
+                    host.reads |= reads;
                     host.take_over_counter();
                     let result = self(host, $($Type::lift($value)),*);
                     host.hand_back_counter();

@@ -143,6 +143,10 @@ impl Module {
         Memory { pages: heap.pages.clone(), bytes: heap.bytes.max(self.initial.heap.bytes) }
     }
 
+    pub fn is_stand_in(&self) -> bool {
+        self.metadata.contains_key(crate::stand_in::SECTION)
+    }
+
     pub fn metadata_bytes(&self) -> u64 {
         self.metadata
             .iter()

@@ -50,6 +50,7 @@ pub(crate) struct Watch {
     pub profiler: Option<Box<Profiler>>,
     /// `None` unless coverage is on.
     pub notes: Option<Vec<Blob>>,
+    pub noted_bytes: usize,
     /// Each stretch that ran, and how often.
     pub runs: Vec<(usize, u64)>,
 }

@@ -9,11 +9,12 @@ use std::sync::Arc;
 use cannery_certify::{Content, Envelope, Path, Refusal};
 use cannery_engine::Engine;
 use cannery_protocol::{Ingress, MANAGEMENT, Principal, RequestId, Time};
+use cannery_query::Queries;
 use cannery_subnet::{Observer, Query, State, effective_canister};
 
 pub use self::bodies::status;
 use crate::genesis::Topology;
-use crate::state_tree::{self, Subjects, path};
+use crate::state_tree::{self, Subjects};
 
 const CREATION: [&str; 2] = ["create_canister", "provisional_create_canister_with_cycles"];
 pub const ACCEPTED: Response = Ok((202, Vec::new()));
@@ -57,6 +58,7 @@ pub struct Front<'a> {
     pub state: &'a State,
     pub topology: &'a Arc<Topology>,
     pub engine: &'a Engine,
+    pub queries: &'a Queries,
     /// The clock that requests expire by, and that certificates show.
     pub now: Time,
 }
@@ -82,12 +84,14 @@ impl Endpoint {
 }
 
 impl Front<'_> {
-    /// Authenticates a request, and checks that it has come to the right place.
+    /// Authenticates a request, and checks that it has come to the right place. Its envelope may
+    /// have been `opened` already.
     pub fn open(
         &self,
         endpoint: Endpoint,
         named: Principal,
         body: &[u8],
+        opened: Option<(Envelope, Content)>,
     ) -> Result<(Address, Request), Refusal> {
         use Endpoint::*;
         let (spec, envelope_bytes) = (self.state.spec(), body.len() as u64);
@@ -96,7 +100,8 @@ impl Front<'_> {
             return Err(Refusal::new(413, format!("A request may have at most {limit} bytes.")));
         }
         let address = self.address(endpoint, named)?;
-        let (envelope, content) = Envelope::open(body, self.now, &spec.root_key)?;
+        let (envelope, content) =
+            opened.map_or_else(|| Envelope::open(body, self.now, &spec.root_key), Ok)?;
         let (Envelope { id, sender, expiry, .. }, sender_info) = (&envelope, envelope.info.clone());
         let request = match (endpoint, content) {
             (Call | SyncCall | SubnetCall, Content::Call { canister: receiver, method, arg }) => {
@@ -162,19 +167,31 @@ impl Front<'_> {
         self.state.ingress(id).is_some_and(|record| record.status.is_final())
     }
 
-    /// What a synchronous call gets: its certified answer, or word to poll for it.
-    pub fn outcome(&self, id: RequestId) -> Response {
-        if !self.is_answered(&id) {
-            return ACCEPTED;
+    /// What each synchronous call gets: its certified answer, or word to poll for it.
+    pub fn outcomes(&self, ids: &[RequestId]) -> Vec<Response> {
+        let answered: Vec<_> = ids.iter().copied().filter(|id| self.is_answered(id)).collect();
+        let certificates =
+            state_tree::certify_requests(self.state, self.topology, self.now, &answered);
+        let mut certified = answered.iter().zip(certificates).peekable();
+        let outcome = |id| match certified.next_if(|(answered, _)| *answered == id) {
+            Some((_, certificate)) => Ok((200, bodies::certified(Some("replied"), &certificate))),
+            None => ACCEPTED,
+        };
+        ids.iter().map(outcome).collect()
+    }
+
+    /// Gives a query the certificate that it may ask for.
+    pub fn equip(&self, query: Query) -> Query {
+        let Self { state, topology, now, .. } = *self;
+        Query {
+            certificate: state_tree::data_certificate(state, topology, query.receiver, now),
+            ..query
         }
-        let about = Subjects { request: Some(id), ..Subjects::default() };
-        self.certify(about, vec![path([b"request_status", &id])], Some("replied"))
     }
 
     pub fn query(&self, id: RequestId, query: Query, observer: &mut dyn Observer) -> Response {
-        let Self { state, topology, engine, now } = *self;
-        let certificate = state_tree::data_certificate(state, topology, query.receiver, now);
-        let answer = state.query(Query { certificate, ..query }, engine, observer, &mut || true);
+        let Self { state, topology, engine, queries, now } = *self;
+        let answer = queries.answer(state, engine, self.equip(query), observer, &mut || true);
         let key = &topology.keys[state.spec().index].node;
         Ok((200, key.sign_answer(id, answer.expect("nothing interrupts it"), now)))
     }
@@ -190,12 +207,8 @@ impl Front<'_> {
     }
 
     pub fn read_state(&self, about: Subjects, paths: Vec<Path>) -> Response {
-        self.certify(about, paths, None)
-    }
-
-    fn certify(&self, about: Subjects, paths: Vec<Path>, status: Option<&str>) -> Response {
         let certificate = state_tree::certify(self.state, self.topology, self.now, about, paths);
-        Ok((200, bodies::certified(status, &certificate)))
+        Ok((200, bodies::certified(None, &certificate)))
     }
 }
 

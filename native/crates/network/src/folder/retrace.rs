@@ -1,9 +1,12 @@
 //! Traces a past call by running the log again. The network may be running.
 
+use std::collections::BTreeMap;
+
 use cannery_engine::Frames;
-use cannery_protocol::{CallId, MANAGEMENT, MIB, RequestId, Time};
+use cannery_protocol::{CallId, Ingress, MANAGEMENT, MIB, RequestId, Time};
 use cannery_storage::{self as storage, History, Replay, catch_damage, decode};
-use cannery_subnet::{Event, Observer};
+use cannery_subnet::{Block, Event, Observer};
+use serde_json::{Value, json};
 
 use super::Folder;
 use super::past::starting_point;
@@ -73,6 +76,46 @@ impl Folder {
         catch_damage(open).flatten().map_err(|error| history.as_in_original(error))
     }
 
+    /// The newest of the users' calls that the logs hold.
+    pub fn calls(&self, limit: usize) -> Result<Value, Error> {
+        let (scratch, mut newest) = (self.home.scratch()?, BTreeMap::new());
+        self.each_call(&self.freeze(&scratch)?, |root, ingress, block| {
+            let line = json!({
+                "id": root.to_string(),
+                "request_id": ingress.request_id.map(hex::encode),
+                "caller": ingress.sender.to_text(),
+                "canister": ingress.receiver.to_text(),
+                "method": ingress.method,
+                "time_ns": block.time,
+                "height": block.height,
+            });
+            newest.insert((block.time, root), line);
+            if newest.len() > limit {
+                newest.pop_first();
+            }
+        })?;
+        Ok(newest.into_values().rev().collect())
+    }
+
+    fn each_call(
+        &self,
+        histories: &[History],
+        mut visit: impl FnMut(CallId, &Ingress, &Block),
+    ) -> storage::Result<()> {
+        for history in histories {
+            let mut rerun = self.rerun(history, history.checkpoints[0])?;
+            let mut numbers = rerun.node.state.ingress_count()..;
+            while let Some(Record { block, .. }) =
+                rerun.take_record().map_err(|it| history.as_in_original(it))?
+            {
+                for (ingress, number) in block.ingress.iter().zip(&mut numbers) {
+                    visit(CallId { issuer: MANAGEMENT, number }, ingress, &block);
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn find(&self, histories: &[History], name: Option<&str>) -> Result<Logged, Error> {
         let (root, digits) = (name.and_then(CallId::parse), name.map(str::to_ascii_lowercase));
         let is_prefix =
@@ -90,19 +133,10 @@ impl Folder {
             _ => true,
         };
         let mut found = Vec::new();
-        for history in histories {
-            let mut rerun = self.rerun(history, history.checkpoints[0])?;
-            let mut numbers = rerun.node.state.ingress_count()..;
-            while let Some(Record { block, .. }) =
-                rerun.take_record().map_err(|it| history.as_in_original(it))?
-            {
-                let calls = block.ingress.iter().zip(&mut numbers).map(|(it, number)| {
-                    let root = CallId { issuer: MANAGEMENT, number };
-                    Logged { root, request_id: it.request_id, time: block.time }
-                });
-                found.extend(calls.filter(is_wanted));
-            }
-        }
+        self.each_call(histories, |root, ingress, block| {
+            let call = Logged { root, request_id: ingress.request_id, time: block.time };
+            found.extend(Some(call).filter(is_wanted));
+        })?;
         found.sort_by_key(|call| call.time);
         match name {
             None => found.pop().ok_or_else(|| Error::NotLogged("any call".into())),

@@ -29,7 +29,7 @@ impl Network {
         if endpoint == Endpoint::Status {
             return Ok((200, api::status(front.state)));
         }
-        let response = match front.open(endpoint, named, body) {
+        let response = match front.open(endpoint, named, body, None) {
             Ok((_, Request::Call(ingress))) => self.call(subnet, endpoint, ingress, keep_going)?,
             Ok((_, Request::Query(id, query))) => front.query(id, query, &mut ()),
             Ok((address, Request::ReadState(envelope, paths))) => front
@@ -42,7 +42,7 @@ impl Network {
 
     fn front(&self, subnet: usize) -> Front<'_> {
         let Node { state, topology, engine, .. } = &self.world.nodes[subnet];
-        Front { state, topology, engine, now: self.time() }
+        Front { state, topology, engine, queries: &self.queries, now: self.time() }
     }
 
     fn call(
@@ -68,6 +68,6 @@ impl Network {
             }
             self.tick(1, keep_going)?;
         }
-        Ok(self.front(subnet).outcome(id))
+        Ok(self.front(subnet).outcomes(&[id]).remove(0))
     }
 }

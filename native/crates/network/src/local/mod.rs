@@ -6,6 +6,7 @@ mod exploring;
 mod http;
 mod manual;
 mod outcalls;
+mod querying;
 mod rounds;
 mod waits;
 mod world;
@@ -13,26 +14,24 @@ mod world;
 use std::sync::Arc;
 
 use cannery_engine::{Engine, Frames};
-use cannery_protocol::{
-    Blob, Ingress, MAX_INGRESS_TTL, MIB, Principal, SenderInfo, Time, encoding,
-};
-use cannery_subnet::{Attention, Event, Observer, Query, State, address_of};
-use parking_lot::Mutex;
+use cannery_protocol::{Blob, Ingress, MAX_INGRESS_TTL, Principal, SenderInfo, Time, encoding};
+use cannery_query::Queries;
+use cannery_subnet::{State, address_of};
 use serde_json::{Value, json};
 
 use self::custody::Custody;
 pub use self::manual::Hold;
 pub use self::outcalls::Mock;
+pub use self::querying::Snapshot;
 use self::world::World;
 use crate::description::describe;
 use crate::node::Node;
 use crate::orderer::{Fault, Timing};
-use crate::trace::{Recorder, SharedTrace, Trace};
-use crate::{Error, Genesis, state_tree};
+use crate::trace::{Recorder, SharedTrace, Tap, Trace};
+use crate::{Error, Genesis};
 
 /// What a call pays for besides its method name and argument, having no signed envelope to weigh.
 const NOMINAL_ENVELOPE_BYTES: u64 = 300;
-const TRACE_BYTES: usize = 64 * MIB as usize;
 
 /// Asked between rounds; `false` ends the wait.
 type KeepGoing<'a> = &'a mut dyn FnMut() -> bool;
@@ -41,6 +40,9 @@ pub struct Network {
     world: World,
     custody: Option<Custody>,
     recorder: Recorder,
+    pub queries: Queries,
+    /// It is no part of the world, so a rollback leaves it alone.
+    profiling: Option<Frames>,
 }
 
 pub struct UserCall {
@@ -66,7 +68,8 @@ impl Network {
     }
 
     fn around(world: World, custody: Option<Custody>) -> Self {
-        Self { world, custody, recorder: Recorder::default() }
+        let (recorder, queries) = (Recorder::default(), Queries::new(Default::default()));
+        Self { world, custody, recorder, queries, profiling: None }
     }
 
     /// Calls in flight go on. With a `lag`, a query is answered by a node up to that many heights
@@ -127,9 +130,8 @@ impl Network {
         parts.fold(self.state(0).hash(), |hash, part| blake3::keyed_hash(&hash, &part).into())
     }
 
-    /// The prints since this was last called. The first call only starts collecting them.
-    pub fn take_prints(&mut self) -> Vec<(Principal, Blob)> {
-        self.recorder.prints.replace(Vec::new()).unwrap_or_default()
+    pub fn tap(&self) -> &Tap {
+        &self.recorder.tap
     }
 
     fn subnet_for(&self, call: &UserCall) -> Result<usize, Error> {
@@ -166,7 +168,7 @@ impl Network {
             envelope_bytes,
             address: None,
         };
-        let mut on_print = |text| self.recorder.note_print(receiver, &text);
+        let mut on_print = |text| self.tap().note_print(receiver, &text);
         let Err(reject) = state.admit(&ingress, engine, &mut on_print) else {
             return Ok(self.enter(subnet, ingress));
         };
@@ -184,45 +186,12 @@ impl Network {
     }
 
     fn new_trace(&self, subnet: usize) -> SharedTrace {
-        Arc::new(Mutex::new(self.blank_trace().submitted(subnet, self.time())))
-    }
-
-    fn blank_trace(&self) -> Trace {
-        if self.recorder.is_off { Trace::default() } else { Trace::new(TRACE_BYTES) }
-    }
-
-    /// With it off, a call has an answer and nothing more. Calls in flight lose the rest of theirs.
-    pub fn set_tracing(&mut self, is_on: bool) {
-        self.recorder.is_off = !is_on;
+        self.tap().begin(|trace| trace.submitted(subnet, self.time()))
     }
 
     pub fn set_profiling(&mut self, frames: Option<Frames>) {
+        self.profiling = frames;
         self.world.nodes.iter_mut().for_each(|node| node.engine.set_profiling(frames));
-    }
-
-    pub fn query(&mut self, call: UserCall, keep_going: KeepGoing) -> Result<SharedTrace, Error> {
-        struct Watch<'a>(Trace, &'a mut Recorder);
-        impl Observer for Watch<'_> {
-            fn observe(&mut self, event: Event) {
-                if let Event::Printed { canister, text, .. } = &event {
-                    self.1.note_print(*canister, text);
-                }
-                self.0.observe(event);
-            }
-
-            fn attention(&self) -> Attention {
-                self.1.attention()
-            }
-        }
-        let (subnet, trace) = (self.subnet_for(&call)?, self.blank_trace());
-        let UserCall { sender, sender_info, receiver, method, arg, .. } = call;
-        let (Node { topology, engine, .. }, state) = self.world.state_for_query(subnet, receiver);
-        let certificate = state_tree::data_certificate(state, topology, receiver, state.time());
-        let query = Query { sender, sender_info, receiver, method, arg, certificate };
-        let mut watch = Watch(trace, &mut self.recorder);
-        let _answer_is_in_the_trace =
-            state.query(query, engine, &mut watch, keep_going).map_err(|_| Error::Interrupted)?;
-        Ok(Arc::new(Mutex::new(watch.0)))
     }
 
     pub fn inject(&mut self, subnet: usize, fault: Fault) -> Result<(), Error> {
@@ -241,9 +210,15 @@ impl Network {
 
     /// A copy that lives in memory. Calls in flight go on in both, but report only to this one.
     pub fn fork(&self) -> Self {
-        let mut fork =
-            Self::around(World { pooled: Default::default(), ..self.world.clone() }, None);
-        fork.recorder.is_off = self.recorder.is_off;
+        let mut fork = Self {
+            world: World { pooled: Default::default(), ..self.world.clone() },
+            custody: None,
+            recorder: Recorder::default(),
+            queries: self.queries.clone(),
+            profiling: None,
+        };
+        fork.set_profiling(None);
+        fork.tap().set_tracing(self.tap().is_tracing());
         fork
     }
 
@@ -263,6 +238,8 @@ impl Network {
 
     pub fn restore(&mut self, saved: &Saved) {
         self.world = saved.world.clone();
+        self.set_profiling(self.profiling);
+        self.recorder.tasks.clear();
         self.recorder.open.clear();
         for (number, trace, then) in &saved.open {
             *trace.lock() = then.clone();

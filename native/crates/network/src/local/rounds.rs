@@ -100,7 +100,7 @@ impl Network {
         Batch { block, tickets }: Batch,
         withheld: Option<&mut Vec<Event>>,
     ) -> Result<Option<Certified>, Error> {
-        let Self { world, custody, recorder } = self;
+        let Self { world, custody, recorder, .. } = self;
         let (node, conductor) = (&mut world.nodes[subnet], &mut world.conductor);
         for (number, ticket) in (node.state.ingress_count()..).zip(tickets) {
             recorder.open.extend(world.pooled.remove(&(subnet, ticket)).map(|it| (number, it)));
@@ -129,7 +129,7 @@ impl Network {
     }
 
     fn tidy(&mut self) {
-        if !self.recorder.open.is_empty() {
+        if !self.recorder.is_empty() {
             self.recorder.tidy(self.world.is_silent());
         }
     }

@@ -150,7 +150,7 @@ impl World {
 
     /// The state of the node that takes the next query. One that is yet to install the canister's
     /// code is passed over, or every test would have to wait after deploying.
-    pub fn state_for_query(&mut self, subnet: usize, canister: Principal) -> (&Node, &State) {
+    pub fn state_for_query(&mut self, subnet: usize, canister: Principal) -> &State {
         let (node, past, conductor) =
             (&self.nodes[subnet], &self.past[subnet], &mut self.conductor);
         let behind = match conductor.lag {
@@ -165,7 +165,13 @@ impl World {
         let [stale, fresh] = [certified.saturating_sub(behind), certified].map(place);
         let code = |state: &State| Some(state.canister(canister)?.installed_at());
         let mut states = past.iter().take(fresh + 1).skip(stale);
-        (node, states.find(|state| code(state) == code(&past[fresh])).unwrap_or(&node.state))
+        states.find(|state| code(state) == code(&past[fresh])).unwrap_or(&node.state)
+    }
+
+    pub fn certified_state(&self, subnet: usize) -> &State {
+        let (past, height) = (&self.past[subnet], self.conductor.certified[subnet]);
+        let certified = past.iter().rfind(|state| state.height() <= height).or(past.front());
+        certified.unwrap_or(&self.nodes[subnet].state)
     }
 
     /// The subnets that are making blocks.

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cannery_certify::Refusal;
-use cannery_protocol::{MANAGEMENT, Principal};
-use cannery_subnet::State;
+use cannery_certify::{Content, Refusal};
+use cannery_engine::Hook;
+use cannery_protocol::{MANAGEMENT, Principal, RequestId};
+use cannery_subnet::{Query, State};
 
 use super::Responder;
 use super::executor::Task;
-use super::frames::Frame;
+use super::intake::{Asked, guarded};
 use super::replica::{Replica, STUCK};
 use super::traces::new_trace;
 use crate::api::{self, ACCEPTED, Address, Endpoint, Request, Response};
@@ -19,20 +20,34 @@ use crate::description::describe;
 const MISDIRECTED: u16 = 421;
 
 impl Replica {
-    pub(super) fn handle(&self, frame: &Frame, responder: Responder) {
+    /// Whether handling it would neither wait nor run Wasm.
+    pub(super) fn can_answer_at_once(&self, asked: &Asked) -> bool {
+        let Some(((_, content), state)) = asked.opened.as_ref().zip(self.state_at_hand()) else {
+            return false;
+        };
+        match content {
+            Content::Query { canister, .. } => state.module(*canister).is_some(),
+            Content::Call { canister, .. } => {
+                let module = state.module(*canister).filter(|_| state.height() >= asked.height);
+                module.is_some_and(|it| it.hook(Hook::InspectMessage).is_none())
+            }
+            Content::ReadState { .. } => false,
+        }
+    }
+
+    pub(super) fn handle(self: &Arc<Self>, asked: Asked) {
+        let responder = asked.responder.clone();
         let mut waiter = Some(responder.clone());
-        match self.respond(frame, &mut waiter) {
-            // The maker of blocks has taken it over.
+        match self.respond(asked, &mut waiter) {
+            // The maker of blocks or the pool has taken it over.
             Ok(_) if waiter.is_none() => {}
             response => responder.send(response),
         }
     }
 
-    fn respond(&self, frame: &Frame, waiter: &mut Option<Responder>) -> Response {
-        let endpoint = Endpoint::from_code(frame.code).expect("the gateway knows the endpoints");
-        let (height, rest) = frame.payload.split_first_chunk().expect("the gateway framed it");
-        let (height, (name, body)) =
-            (u64::from_le_bytes(*height), rest[1..].split_at(rest[0].into()));
+    fn respond(self: &Arc<Self>, asked: Asked, waiter: &mut Option<Responder>) -> Response {
+        let Asked { endpoint, height, name, body, opened, .. } = asked;
+        let (name, body) = (&name[..], &body[..]);
         let state = match self.state() {
             state if endpoint == Endpoint::Query && is_installed(&state, name) => state,
             _ => self.reach(height),
@@ -52,7 +67,7 @@ impl Replica {
             }
             _ => {
                 let opened =
-                    self.front(&state).open(endpoint, Principal::from_slice(name), body)?;
+                    self.front(&state).open(endpoint, Principal::from_slice(name), body, opened)?;
                 if matches!(&opened.1, Request::Query(_, it) if it.receiver == MANAGEMENT) {
                     self.reach(height);
                 }
@@ -62,7 +77,7 @@ impl Replica {
     }
 
     fn serve(
-        &self,
+        self: &Arc<Self>,
         endpoint: Endpoint,
         (address, request): (Address, Request),
         waiter: &mut Option<Responder>,
@@ -80,11 +95,17 @@ impl Replica {
                 ACCEPTED
             }
             Request::Query(id, query) => {
-                let mut trace = new_trace();
-                let response = front.query(id, query, &mut trace);
-                self.traces.lock().keep_query(id, trace, self.network_time());
-                self.queries.fetch_add(1, Relaxed);
-                response
+                let length = self.queries.weigh(&state, &self.engine, &front.equip(query.clone()));
+                let (replica, responder) =
+                    (self.clone(), waiter.take().expect("nobody has answered"));
+                let job = move || {
+                    // It sees what was certified while it waited, unless the canister left.
+                    let newest = Some(replica.state()).filter(|it| it.hosts(query.receiver));
+                    let answer = || replica.query(&newest.unwrap_or(state), id, query);
+                    guarded(&replica, &responder, || responder.send(answer()));
+                };
+                let busy = |_| Refusal::new(429, "Too many queries are waiting for a thread.");
+                self.queries.pool().submit(length, job).map_err(busy).and(ACCEPTED)
             }
             Request::ReadState(envelope, paths) => {
                 let about = front.authorize(&envelope, (endpoint, address), &paths)?;
@@ -100,6 +121,15 @@ impl Replica {
         }
     }
 
+    fn query(&self, state: &State, id: RequestId, query: Query) -> Response {
+        let mut trace = new_trace();
+        let response = self.front(state).query(id, query, &mut trace);
+        let now = self.network_time();
+        self.traces.lock().keep_query(id, trace, now);
+        self.queries_answered.fetch_add(1, Relaxed);
+        response
+    }
+
     /// The state to answer from, if the canister has not left it.
     fn state_at(&self, address: Address) -> Result<Arc<State>, Refusal> {
         match (self.fresh_state(), address) {
@@ -113,12 +143,14 @@ impl Replica {
     fn describe(&self, state: &State) -> Vec<u8> {
         let mut description = describe(state, &self.topology.genesis);
         description["notices"] = self.notices.lock().clone().into();
-        description["queries"] = self.queries.load(Relaxed).into();
+        description["queries"] = self.queries_answered.load(Relaxed).into();
+        description["now_ns"] = self.network_time().0.into();
+        description["query_stats"] = serde_json::json!(self.queries.stats());
         description.to_string().into_bytes()
     }
 }
 
 /// Only a query to a canister that is there may be answered from a state that is behind.
 fn is_installed(state: &State, canister: &[u8]) -> bool {
-    state.canister(Principal::from_slice(canister)).is_some_and(|it| it.module().is_some())
+    state.module(Principal::from_slice(canister)).is_some()
 }

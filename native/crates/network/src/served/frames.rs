@@ -6,6 +6,12 @@
 //! response has the same id and an HTTP status.
 
 use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::api::Response;
 
 pub struct Frame {
     pub id: u64,
@@ -32,5 +38,34 @@ impl Frame {
         let length = (self.payload.len() as u32).to_le_bytes();
         let (id, code) = (self.id.to_le_bytes(), self.code.to_le_bytes());
         [&length[..], &id, &code, &self.payload].concat()
+    }
+}
+
+/// The way back to the one who asked.
+#[derive(Clone)]
+pub struct Responder {
+    id: u64,
+    gateway: Arc<Mutex<UnixStream>>,
+}
+
+impl Responder {
+    pub fn new(id: u64, gateway: Arc<Mutex<UnixStream>>) -> Self {
+        Self { id, gateway }
+    }
+
+    pub fn send(&self, response: Response) {
+        Self::send_together([(self, response)]);
+    }
+
+    /// In one write, so that the gateway wakes once.
+    pub fn send_together<'a>(responses: impl IntoIterator<Item = (&'a Self, Response)>) {
+        let (mut bytes, mut way) = (Vec::new(), None);
+        for (Self { id, gateway }, response) in responses {
+            let (code, payload) = response.unwrap_or_else(|it| (it.status, it.reason.into_bytes()));
+            bytes.extend(Frame { id: *id, code, payload }.to_bytes());
+            way = Some(gateway);
+        }
+        // If the gateway is gone, the reading side sees that too and ends the process.
+        way.map(|gateway| gateway.lock().write_all(&bytes));
     }
 }

@@ -48,7 +48,7 @@ impl Replica {
             Question::Blocks(limit) => self.activity.lock().blocks(limit),
             Question::Totals => {
                 let mut totals = self.activity.lock().totals();
-                totals["queries"] = self.queries.load(Relaxed).into();
+                totals["queries"] = self.queries_answered.load(Relaxed).into();
                 totals["canisters"] = state.canister_count().into();
                 totals["memory_bytes"] = state.memory_bytes().into();
                 totals

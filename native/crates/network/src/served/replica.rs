@@ -10,6 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 use cannery_certify::Refusal;
 use cannery_engine::Engine;
 use cannery_protocol::{Ingress, MIB, Principal, RequestId, Time};
+use cannery_query::Queries;
 use cannery_subnet::{State, effective_canister};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -35,7 +36,8 @@ pub struct Replica {
     pub traces: Mutex<Traces>,
     pub activity: Mutex<Activity>,
     pub notices: Mutex<Vec<String>>,
-    pub queries: AtomicU64,
+    pub queries: Queries,
+    pub queries_answered: AtomicU64,
     tasks: mpsc::Sender<Task>,
     sequencer: Mutex<UnixStream>,
     shared: Mutex<Shared>,
@@ -62,19 +64,35 @@ struct Waiter {
     responder: Responder,
 }
 
+impl Shared {
+    fn needs_block(&self) -> bool {
+        // A steady clock stands still while the host sleeps, and the host's may be behind.
+        let is_stale = self.published_at.is_none_or(|time| time.elapsed() > SECOND)
+            || self.state.time() + SECOND < host_time();
+        let is_idle = || !self.state.has_messages() && self.pending.is_empty();
+        is_stale && is_idle() && self.outlook.halted.is_none() && !self.outlook.is_paused
+    }
+}
+
 pub fn host_time() -> Time {
     Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
 impl Replica {
-    pub fn new(node: &Node, sequencer: UnixStream, tasks: mpsc::Sender<Task>) -> Self {
+    pub fn new(
+        node: &Node,
+        queries: Queries,
+        sequencer: UnixStream,
+        tasks: mpsc::Sender<Task>,
+    ) -> Self {
         Self {
             topology: node.topology.clone(),
             engine: node.engine.clone(),
             traces: Mutex::default(),
             activity: Mutex::default(),
             notices: Mutex::default(),
-            queries: AtomicU64::new(0),
+            queries,
+            queries_answered: AtomicU64::new(0),
             tasks,
             sequencer: Mutex::new(sequencer),
             shared: Mutex::new(Shared {
@@ -92,7 +110,13 @@ impl Replica {
     }
 
     pub fn front<'a>(&'a self, state: &'a State) -> Front<'a> {
-        Front { state, topology: &self.topology, engine: &self.engine, now: host_time() }
+        Front {
+            state,
+            topology: &self.topology,
+            engine: &self.engine,
+            queries: &self.queries,
+            now: host_time(),
+        }
     }
 
     /// If the sequencer is gone, the reading side sees that too and ends the process.
@@ -140,14 +164,16 @@ impl Replica {
         Some((concerns(&shared.outlook)?.clone(), shared.state.clone()))
     }
 
+    /// The state, if neither a query nor a call would have to wait for a newer, or ask of a fault.
+    pub fn state_at_hand(&self) -> Option<Arc<State>> {
+        let shared = self.shared.lock();
+        (!shared.needs_block() && shared.outlook.halted.is_none()).then(|| shared.state.clone())
+    }
+
     /// An idle subnet makes no blocks, so its clock stands still until someone looks at it.
     pub fn fresh_state(&self) -> Arc<State> {
         let mut shared = self.shared.lock();
-        let is_idle = !shared.state.has_messages() && shared.pending.is_empty();
-        // A steady clock stands still while the host sleeps, and the host's may be behind.
-        let is_stale = shared.published_at.is_none_or(|time| time.elapsed() > SECOND)
-            || shared.state.time() + SECOND < host_time();
-        if is_idle && is_stale && shared.outlook.halted.is_none() && !shared.outlook.is_paused {
+        if shared.needs_block() {
             self.tell(&Note::Wake);
             self.published.wait_for(&mut shared, SECOND);
         }
@@ -229,6 +255,7 @@ impl Replica {
         };
         let over: Vec<_> = shared.waiters.extract_if(.., is_over).collect();
         drop(shared);
-        over.into_iter().for_each(|waiter| waiter.responder.send(front.outcome(waiter.id)));
+        let outcomes = front.outcomes(&over.iter().map(|waiter| waiter.id).collect::<Vec<_>>());
+        Responder::send_together(over.iter().map(|waiter| &waiter.responder).zip(outcomes));
     }
 }

@@ -85,20 +85,7 @@ impl LongExecution {
     }
 }
 
-impl Code {
-    /// One execution on this code and state, as a job that owns all that it needs.
-    pub fn run(
-        &self,
-        engine: &Engine,
-        entry: Entry,
-        invocation: Invocation,
-    ) -> impl Future<Output = Outcome> + use<> {
-        let (engine, Self { module, state, .. }) = (engine.clone(), self.clone());
-        async move { run(&engine, &module, &state, entry, invocation).await }
-    }
-}
-
-async fn run(
+pub async fn run(
     engine: &Engine,
     module: &Module,
     state: &WasmState,
