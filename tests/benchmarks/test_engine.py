@@ -13,7 +13,7 @@ from cannery import Network
 COUNTER = Path(__file__).with_name("counter.wat")
 GIB_IN_PAGES = 16_384
 
-update = pytest.mark.benchmark(group="an update: at most 4x the bare call")
+update = pytest.mark.benchmark(group="an update: at most 1x the bare call")
 large = pytest.mark.benchmark(group="an update with 1 GiB in use: at most 1.5x a small canister's")
 undo = pytest.mark.benchmark(group="with 1 GiB in use: under 1 ms each")
 relay = pytest.mark.benchmark(group="a call and reply between canisters: at most 3x an update")
