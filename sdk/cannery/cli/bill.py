@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cannery.cli.options import CallArgument, EnvironmentOption, open_workspace
-from cannery.cli.output import JsonOption, report, result, show
+from cannery.cli.output import JsonOption, note, report, result, show
 from cannery.errors import UsageError
 
 if TYPE_CHECKING:
@@ -71,13 +71,18 @@ def _of_call(workspace: "Workspace", name: str | None) -> "Bill":
     from cannery.network.bill import from_document
     from cannery.project.checkpoints import Checkpoints
     from cannery.project.history import History
+    from cannery.views.listing import identify
 
     history = History(workspace)
 
     def summaries(canisters: Iterable["Principal"]) -> Mapping["Principal", "Document"]:
         return (history.net or Checkpoints(workspace).copy())._summaries(canisters)
 
-    return from_document(history.document(name), history.glossary(), summaries)
+    # A query is free, so the last call that is worth a bill is an update.
+    document = history.document(name, kinds=["update"])
+    glossary = history.glossary()
+    note(identify(document, glossary))
+    return from_document(document, glossary, summaries)
 
 
 def _idle(workspace: "Workspace", seconds: int) -> "Bill":

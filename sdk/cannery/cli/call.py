@@ -106,8 +106,9 @@ def _trace(
     with suppress(CanneryError):  # the call has run, and its answer must not be lost
         if document := sent._document():
             sent._client._interfaces.update(given)
-            return from_document(history.whole(document), history.glossary(sent._client))
-    note("The network tells nothing of what the call did. Only one that Cannery serves does.")
+            if tree := from_document(history.whole(document), history.glossary(sent._client)):
+                return tree
+    note("There is no trace: the network is not one that Cannery serves, or has not kept it.")
     return None
 
 

@@ -24,6 +24,7 @@ def trace(
     limit: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=9_999, help=f"List N, not {_LISTED}.")
     ] = None,
+    tasks: Annotated[bool, typer.Option("--tasks", help="List timers and heartbeats too.")] = False,
     perfetto: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a timeline for ui.perfetto.dev.")
     ] = None,
@@ -33,17 +34,21 @@ def trace(
     """Show the tree of calls that a call set off."""
     from cannery.network.trace import from_document
     from cannery.project.history import History
+    from cannery.views.listing import identify
 
     workspace = open_workspace("anonymous", environment)
-    if recent or canister or limit:
+    if recent or canister or limit or tasks:
         if call or perfetto:
             raise UsageError("A list is of many calls, so it takes no ID and no --perfetto.")
-        _list(workspace, canister, limit or _LISTED, as_json=as_json)
+        _list(workspace, canister, limit or _LISTED, tasks=tasks, as_json=as_json)
         return
 
     history = History(workspace)
-    if not (tree := from_document(history.document(call), history.glossary())):
-        raise CanneryError("The call is in no block yet. Try again in a moment.")
+    document, glossary = history.document(call), history.glossary()
+    if not (tree := from_document(document, glossary)):
+        why = "is in no block yet" if document["complete"] else "was too large to keep"
+        raise CanneryError(f"The call {why}.")
+    note(identify(document, glossary))
     if perfetto:
         tree.export_perfetto(perfetto)
         note(f"Wrote {perfetto}, which ui.perfetto.dev opens.")
@@ -53,7 +58,9 @@ def trace(
         show(tree._sheet())
 
 
-def _list(workspace: "Workspace", canister: str | None, limit: int, *, as_json: bool) -> None:
+def _list(
+    workspace: "Workspace", canister: str | None, limit: int, *, tasks: bool, as_json: bool
+) -> None:
     from cannery.project.history import History
     from cannery.views.listing import draw
 
@@ -63,9 +70,9 @@ def _list(workspace: "Workspace", canister: str | None, limit: int, *, as_json: 
             "The network is not running, and only then has a list. `cannery trace [ID]` replays "
             "a call all the same."
         )
-    calls = history.recent(limit, workspace.resolve(canister) if canister else None)
+    calls = history.recent(limit, workspace.resolve(canister) if canister else None, tasks=tasks)
     if as_json:
-        report({"calls": [it | {"cycles": int(it["cycles"])} for it in calls]}, "", as_json=True)
+        report({"calls": calls}, "", as_json=True)
     elif calls:
         show(draw(calls, history.glossary()))
     else:

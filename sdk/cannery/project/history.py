@@ -2,9 +2,10 @@
 
 import json
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 from cannery import identity
 from cannery.candid import Interface
@@ -35,21 +36,19 @@ class History:
         is_up = workspace.site.is_connected or control.find(workspace.network_dir)
         return workspace.net if is_up else None
 
-    def recent(self, limit: int = _ALL, canister: Principal | None = None) -> list[dict[str, Any]]:
+    def recent(self, limit: int, canister: Principal | None, *, tasks: bool) -> list[Document]:
         """What the running network remembers, newest first."""
-        only = f"&canister={canister}" if canister else ""
-        calls = self.net._inspect(f"calls?limit={limit}{only}") if self.net else []
-        if calls is None:
-            raise UsageError(
-                f"The network at {self._workspace.site.url} does not tell of its calls. Only one "
-                "that Cannery serves does."
-            )
-        return list(calls)
+        calls = [it for it in self._headlines(canister) if tasks or it["kind"] != "task"]
+        return [self._with_totals(it) for it in calls[:limit]]
 
     def document(
-        self, name: str | None = None, profiling: Literal["wasm", "python"] | None = None
+        self,
+        name: str | None = None,
+        profiling: Literal["wasm", "python"] | None = None,
+        *,
+        kinds: Collection[str] = ("update", "query"),
     ) -> Document:
-        """`name` is a call's id or the start of its request id, and `None` is a user's last call.
+        """`name` is a call's id or the start of its request id, and `None` the last of `kinds`.
 
         Profiles come only from a replay, so with `profiling` the last call is the last update.
         """
@@ -60,7 +59,7 @@ class History:
             )
         if profiling:
             self._workspace.require_local("A profile")
-        elif self.net and (known := self._remembered(name)):
+        elif self.net and (known := self._remembered(name, kinds)):
             if document := self.net._inspect(f"calls/{known}"):
                 return self.whole(document)
             name = known
@@ -89,14 +88,32 @@ class History:
 
         return Glossary((users | canisters | (net._names if net else {})).get, interface_of)
 
-    def _remembered(self, name: str | None) -> str | None:
-        calls = self.recent()
+    def _headlines(self, canister: Principal | None = None) -> list[Document]:
+        only = f"&canister={canister}" if canister else ""
+        calls = self.net._inspect(f"calls?limit={_ALL}{only}") if self.net else []
+        if calls is None:
+            raise UsageError(
+                f"The network at {self._workspace.site.url} does not tell of its calls. Only one "
+                "that Cannery serves does."
+            )
+        return list(calls)
+
+    def _with_totals(self, headline: Document) -> Document:
+        """A headline counts only what the call's own subnet saw."""
+        assert self.net
+        if headline["calls"] > 1 and (whole := self.net._inspect(f"calls/{headline['id']}")):
+            totals = {key: whole[key] for key in ("instructions", "cycles")}
+            headline = headline | totals | {"calls": len(whole["calls"])}
+        return headline | {"cycles": int(headline["cycles"])}
+
+    def _remembered(self, name: str | None, kinds: Collection[str]) -> str | None:
+        calls = [it for it in self._headlines() if it["request_id"]]
         if name is None:
-            return next((it["request_id"] for it in calls if it["request_id"]), None)
-        found = {it["request_id"] for it in calls if (it["request_id"] or "").startswith(name)}
+            return next((it["request_id"] for it in calls if it["kind"] in kinds), None)
+        found: set[str] = {it["request_id"] for it in calls if it["request_id"].startswith(name)}
         if len(found) > 1:
             raise UsageError(f"Several request ids begin with {name}. Give more of it.")
-        return found.pop() if found else name if "/" in name else None
+        return found.pop() if found else name
 
     def _replay(self, name: str | None, profiling: Literal["wasm", "python"] | None) -> Document:
         workspace = self._workspace

@@ -19,11 +19,11 @@ def draw(calls: list[Document], glossary: Glossary) -> Sheet:
     sheet = Sheet([Row(titles)], left_columns=3)
     for call in reversed(calls):
         cells = [
-            Span(call["request_id"][:_ID_DIGITS] if call["request_id"] else call["id"], "value"),
-            Span(f"{datetime.fromtimestamp(call['time_ns'] // 10**9, UTC):%m-%d %H:%M:%S}"),
+            Span(_short_id(call["request_id"], call["id"]), "value"),
+            Span(_time(call["time_ns"])),
             Span(call["kind"]),
             Span(f"{call['instructions']:,}"),
-            Span(f"{int(call['cycles']):,}"),
+            Span(f"{call['cycles']:,}"),
         ]
         method = legible.line(call["method"], _METHOD_LIMIT)
         rest = [Span(f"{names[Principal(call['canister'])]}.{method}", "strong")]
@@ -35,3 +35,22 @@ def draw(calls: list[Document], glossary: Glossary) -> Sheet:
             rest.append(Span(" unanswered", "notice"))
         sheet.rows.append(Row(cells, rest, hanging="  "))
     return sheet
+
+
+def identify(document: Document, glossary: Glossary) -> str:
+    """Which call a trace document is of."""
+    root = document["calls"][0] if document["calls"] else {}
+    words = [f"Call {_short_id(document['request_id'], root.get('id', ''))}"]
+    if root.get("made"):
+        [name] = glossary.names([Principal(root["canister"])]).values()
+        words.append(f"to {legible.line(name + '.' + root['method'], 2 * _METHOD_LIMIT)}")
+        words.append(f"at {_time(root['made']['time_ns'])} UTC")
+    return " ".join(words) + "."
+
+
+def _short_id(request_id: str | None, call_id: str) -> str:
+    return request_id[:_ID_DIGITS] if request_id else call_id
+
+
+def _time(time_ns: int) -> str:
+    return f"{datetime.fromtimestamp(time_ns // 10**9, UTC):%Y-%m-%d %H:%M:%S}"

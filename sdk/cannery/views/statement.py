@@ -22,6 +22,8 @@ def draw_bill(bill: Bill) -> Sheet:
     about = "about " * bill.is_estimate
     sheet.say(f"{subject} {verb} {about}{count(total, 'cycle')} ({_xdr(total)} XDR){_where(bill)}.")
     if not lines:
+        if bill.seconds is None and not bill.lines:
+            sheet.say("No canister paid for it, as none does for a query.", "faint")
         return sheet
 
     def add(label: str, cycles: int, tone: Tone = "plain", *, is_fee: bool = True) -> None:

@@ -13,7 +13,8 @@ from cannery_emulator.values import RejectCode
 
 _VALUE_LIMIT = 400
 _FRAME_LIMIT = 200
-_LINES_OF_TEXT = 40
+_LINE_LIMIT = 1_000
+_LINES_AT_EACH_END = 20
 # A chain of calls may be thousands deep, and the lines must not grow with it.
 _DEEPEST = 20
 _SHORTEST_TIMED_NS = 10**6
@@ -184,9 +185,10 @@ def _details(run: Execution, stem: str) -> Iterator[_Line]:
 
 def _quote(label: str, text: str, tone: Tone, stem: str) -> Iterator[_Line]:
     """Each of its lines stays inside the tree, so that none can pass for a line of the tree."""
-    lines = legible.text(text.rstrip("\n")).expandtabs(4).split("\n")
-    if (more := len(lines) - _LINES_OF_TEXT) > 0:
-        lines[_LINES_OF_TEXT:] = [f"…[{count(more, 'more line')}]"]
+    lines = text.rstrip("\n").split("\n")
+    if (more := len(lines) - 2 * _LINES_AT_EACH_END) > 1:  # a traceback ends with its cause
+        lines[_LINES_AT_EACH_END:-_LINES_AT_EACH_END] = [f"…[{more:,} more lines]"]
     blank = " " * len(label)
     for number, line in enumerate(lines):
-        yield _Line([Span(line, tone)], stem=stem, branch=blank if number else label, below=blank)
+        spans = [Span(legible.text(line, _LINE_LIMIT).expandtabs(4), tone)]
+        yield _Line(spans, stem=stem, branch=blank if number else label, below=blank)
