@@ -37,7 +37,7 @@ def test_a_period_has_the_length_that_the_networks_clock_gives_it(served):
     kv = net.deploy(tally())
     began = time.monotonic()
     with net.billing(kv) as bill:
-        net._order("advance", nanoseconds=3_600 * 10**9)
+        net._order("advance", seconds=3_600)
         kv.add(1)
     assert 3_600 <= bill.seconds <= 3_601 + time.monotonic() - began
     with pytest.raises(UsageError, match="no canister"), net.billing(ABSENT):

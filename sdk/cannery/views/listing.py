@@ -16,7 +16,7 @@ def draw(calls: list[Document], glossary: Glossary) -> Sheet:
     """The newest goes last, where a terminal shows it."""
     names = glossary.names(Principal(it["canister"]) for it in calls)
     titles = [Span(it, "faint") for it in ("id", "time (UTC)", "kind", "instructions", "cycles")]
-    sheet = Sheet([Row(titles)], left_columns=3)
+    sheet = Sheet([Row(titles)], left_columns=3, dispensable=[1])
     for call in reversed(calls):
         cells = [
             Span(_short_id(call["request_id"], call["id"]), "value"),

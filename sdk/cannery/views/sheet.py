@@ -22,7 +22,8 @@ _CSS = {
 }
 _PRE = "white-space:pre;overflow-x:auto;line-height:1.25;font-family:monospace"
 _NOTEBOOK_LINES = 2_000
-_NARROWEST = 30
+_COMFORTABLE = 45
+_NARROWEST = 20
 _GAP = "  "
 _WHOLE = 10**9
 
@@ -46,6 +47,8 @@ class Sheet:
     rows: list[Row] = field(default_factory=list)
     left_columns: int = 0
     """The others hold numbers, and are aligned to the right."""
+    dispensable: Sequence[int] = ()
+    """The columns that go, in this order, while a terminal is too narrow for what follows them."""
 
     def say(self, text: str = "", tone: Tone = "plain") -> None:
         self.rows.append(Row(rest=[Span(text, tone)]))
@@ -65,18 +68,21 @@ class Sheet:
         table = [_legible(row.cells) for row in self.rows]
         columns = zip(*filter(None, table), strict=True)
         widths = [max(len(it.text) for it in column) for column in columns]
+        kept = dict(enumerate(widths))
+        for at in self.dispensable:
+            if width and width - sum(it + len(_GAP) for it in kept.values()) < _COMFORTABLE:
+                del kept[at]
         for row, cells in zip(self.rows, table, strict=True):
-            start = [
-                Span(
-                    (text.ljust if at < self.left_columns else text.rjust)(widths[at]) + _GAP, tone
-                )
-                for at, (text, tone) in enumerate(cells)
-            ]
+            start = [self._pad(cells[at], at, size) for at, size in kept.items() if cells]
             margin = sum(len(it.text) for it in start)
             room = width and max(width - margin - len(row.hanging), _NARROWEST)
             first, *others = _wrap(_legible(row.rest), room)
             yield [*start, Span(row.lead, "faint"), *first]
             yield from ([Span(" " * margin), Span(row.hanging, "faint"), *it] for it in others)
+
+    def _pad(self, cell: Span, column: int, size: int) -> Span:
+        align = cell.text.ljust if column < self.left_columns else cell.text.rjust
+        return cell._replace(text=align(size) + _GAP)
 
 
 class Shown(ABC):
@@ -112,8 +118,11 @@ def _wrap(spans: list[Span], room: int | None) -> Iterator[list[Span]]:
 
     tones = (tone for text, tone in spans for _ in text)
     whole = "".join(it.text for it in spans)
-    for piece in wrap(whole, room, drop_whitespace=False, break_on_hyphens=False):
-        runs = groupby(zip(piece, tones, strict=False), key=lambda it: it[1])
+    for number, piece in enumerate(
+        wrap(whole, room, drop_whitespace=False, break_on_hyphens=False)
+    ):
+        letters = list(zip(piece, tones, strict=False))
+        runs = groupby(letters[1:] if number and piece[0] == " " else letters, lambda it: it[1])
         yield [Span("".join(letter for letter, _ in run), tone) for tone, run in runs]
 
 

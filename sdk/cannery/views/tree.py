@@ -50,6 +50,7 @@ def draw(trace: Trace) -> Sheet:
     }
     titles = [title for title, is_shown in shown.items() if is_shown]
     sheet = Sheet([Row([Span(it, "faint") for it in titles])])
+    sheet.dispensable = [titles.index(it) for it in ("time", "subnet", "round") if shown[it]]
     for it in lines:
         cells = _figures(it, times[0])
         row = [cells.get(title, Span("")) for title in titles]
