@@ -99,6 +99,26 @@ def test_a_call_too_large_for_the_network_to_remember_is_traced_by_replay(deploy
     assert done.stderr.count("…[99,901 more characters]") == 2
 
 
+def test_a_call_to_a_checkpoint_is_traced_too(deployed):
+    deployed.cli("checkpoint", "save", "then")
+    done = deployed.cli("call", "tally", "add", "(5)", "--checkpoint", "then", "--trace")
+    assert "tally.add(5) from default" in done.stderr
+
+
+def test_a_connected_network_tells_what_it_remembers_and_is_not_replayed(deployed):
+    url = deployed.json("status")["url"]
+    deployed.sections = {
+        "networks": [{"name": "far", "mode": "connected", "url": url, "root-key": "fetch"}],
+        "environments": [{"name": "staging", "network": "far"}],
+    }
+    deployed.declare(tally={})
+    made = deployed.json("call", deployed.id(), "add", "(5)", "-e", "staging")
+    assert f"{deployed.id()}.add(5)" in deployed.cli("trace", "-e", "staging").stdout
+    assert deployed.json("bill", "-e", "staging", "--per-day", "1")["total"] == made["cycles"]
+    assert "remembers no call" in deployed.refuses("trace", "0" * 8, "-e", "staging", status=1)
+    assert "for the local network" in deployed.refuses("bill", "--idle", "-e", "staging")
+
+
 def test_perfetto_gets_a_file(shop):
     relay(shop, "add")
     assert shop.cli("trace", "--perfetto", "relay.json").stdout == ""

@@ -5,7 +5,8 @@ import math
 
 import pytest
 
-from cannery import Network, Subnet, UsageError
+from cannery import Halted, Network, Subnet, UsageError
+from cannery.faults import Stall
 from support import puppet as do
 from support.prices import Prices
 from support.puppet import RELEASE, REPLY, call, hold
@@ -118,7 +119,7 @@ def test_an_open_call_is_billed_for_what_it_has_prepaid(net, a, b):
 def test_a_query_is_free(a):
     bill = a.handle.read.call([REPLY]).bill
     assert (bill.total, bill.lines, bill.project(5).per_month) == (0, [], 0)
-    assert "No canister paid" in str(bill)
+    assert "Queries are free" in str(bill)
 
 
 def test_repricing_twice_starts_from_what_was_paid(a):
@@ -241,3 +242,20 @@ def test_a_slip_with_a_period_is_named(net, a):
     with pytest.raises(UsageError, match="under a second"):
         bill.project()
     assert bill.project(per_day=3)[a].work_per_day == 3 * bill.total
+
+
+def test_a_canister_between_subnets_is_not_taken_for_deleted():
+    net = Network([Subnet()] * 3)
+    kv = net.deploy(tally())
+    before = net.balance(kv)
+    with net.billing() as bill:
+        with net.inject(Stall(subnet=2, to=0)):
+            with pytest.raises(Halted):
+                net.migrate(kv, 1)
+            net.inject(Stall(to=1))
+        net.settle()
+        with pytest.raises(Halted, match="between subnets"):
+            _ = bill.total
+        net.heal()
+        net.settle()
+    assert (bill[kv].subnet, bill[kv].change) == (1, net.balance(kv) - before)

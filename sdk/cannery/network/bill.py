@@ -97,7 +97,8 @@ class Bill(Shown):
 
     @property
     def fees(self) -> Fees:
-        return Fees({kind: sum(it.fees[kind] for it in self.lines) for kind in FEES})
+        lines = self.lines
+        return Fees({kind: sum(it.fees[kind] for it in lines) for kind in FEES})
 
     @property
     def total(self) -> int:

@@ -35,6 +35,8 @@ class _Period(Bill):
     def _catch_up(self) -> None:
         if client := self._client:
             before, after = self._before, client._summaries(self._only)
+            # One that is between subnets is in no list, and must not be taken for deleted.
+            after |= client._summaries(before.keys() - after.keys())
             names = client._glossary().names({*before, *after})
             self._lines = [_line(it, names[it], before.get(it), after.get(it)) for it in names]
             self._seconds = (client._now_ns() - self._began_ns) / 10**9

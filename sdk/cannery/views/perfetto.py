@@ -58,7 +58,7 @@ class _Timeline:
             # A viewer would round a number as large as these may be.
             **{it: str(getattr(call, it)) for it in ("cycles", "attached", "refund")},
         }
-        span = {"name": name, "cat": "call", "id": next(self._numbers)}
+        span = {"name": name, "cat": "call", "id2": {"local": next(self._numbers)}}
         span |= self._track(call.subnet or 0, call.canister)
         end = self._starts[call.answered] if call.answered else self._end
         yield {"ph": "b", **span, "ts": self._starts[call.made] / 1000, "args": _known(facts)}

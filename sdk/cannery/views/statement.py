@@ -23,7 +23,7 @@ def draw_bill(bill: Bill) -> Sheet:
     sheet.say(f"{subject} {verb} {about}{count(total, 'cycle')} ({_xdr(total)} XDR){_where(bill)}.")
     if not lines:
         if bill.seconds is None and not bill.lines:
-            sheet.say("No canister paid for it, as none does for a query.", "faint")
+            sheet.say("No canister has paid for it. Queries are free.", "faint")
         return sheet
 
     def add(label: str, cycles: int, tone: Tone = "plain", *, is_fee: bool = True) -> None:

@@ -9,7 +9,6 @@ from cannery.network.proxy import PROXY
 from cannery.network.trace import Execution, Moment, Trace
 from cannery.views.sheet import Row, Sheet, Span, Tone, count
 from cannery_emulator import legible
-from cannery_emulator.values import RejectCode
 
 _VALUE_LIMIT = 400
 _FRAME_LIMIT = 200
@@ -164,8 +163,8 @@ class _Tree:
         if call.refund:
             spans.append(Span(f" with {count(call.refund, 'cycle')} refunded", "value"))
         yield _Line(spans, call.answered, stem=stem, branch="└─ ", below="     ")
-        has_told = any(it.trap for it in call.executions[-2:])
-        if reject and not (has_told and reject.code == RejectCode.CANISTER_ERROR):
+        traps = (it.trap[:_FRAME_LIMIT] for it in call.executions if it.trap)
+        if reject and not any(it in reject.message for it in traps):
             yield from _quote("", legible.without_advice(reject.message), "bad", f"{stem}     ")
         if call.hint:
             yield from _quote("hint: ", call.hint, "notice", f"{stem}     ")
