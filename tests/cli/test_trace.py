@@ -84,6 +84,11 @@ def test_a_call_is_found_in_the_list_and_replayed_once_it_is_forgotten(shop):
     assert shop.json("bill", name, "--per-day", "1")["canisters"] == bill["canisters"]
     assert "shop.arm(0)" in shop.cli("trace").stdout
     assert "It holds updates" in shop.refuses("trace", query, status=1)
+    listed = shop.cli("trace", "--canister", "shop").stdout.splitlines()
+    assert [it.split()[3:] for it in listed[1:]] == [
+        ["update", "-", "-", f"shop.{it}"] for it in ("relay", "arm")
+    ]
+    assert listed[1].startswith(name)
     assert shop.json("status")["state"] == "stopped"
     shop.cli("start", "--detach")
     assert without_steps(shop.json("trace", first["id"])) == without_steps(first)
@@ -195,6 +200,7 @@ def test_an_idle_hour_shows_what_a_heartbeat_costs_and_leaves_the_network_alone(
     ("line", "message"),
     [
         ("trace", "There is no network yet"),
+        ("trace --list", "There is no network yet"),
         ("bill --idle", "There is no network yet"),
         ("trace abc", "8 or more digits"),
         ("trace ../status", "neither a call's id"),

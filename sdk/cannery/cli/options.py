@@ -15,9 +15,7 @@ CanisterArgument = Annotated[
 ]
 CallArgument = Annotated[
     str | None,
-    typer.Argument(
-        metavar="[ID]", help="From `cannery trace --list`. The default is the last call."
-    ),
+    typer.Argument(metavar="ID", help="From `cannery trace --list`. The default is the last call."),
 ]
 IdentityOption = Annotated[
     str | None,

@@ -65,15 +65,16 @@ def _list(
     from cannery.views.listing import draw
 
     history = History(workspace)
-    if not history.net:
-        raise CanneryError(
-            "The network is not running, and only then has a list. `cannery trace [ID]` replays "
-            "a call all the same."
-        )
-    calls = history.recent(limit, workspace.resolve(canister) if canister else None, tasks=tasks)
+    # `resolve` would start the network to check a name that the project remembers.
+    only = (
+        (workspace.remembered_ids().get(canister) or workspace.resolve(canister))
+        if canister
+        else None
+    )
+    calls = history.recent(limit, only, tasks=tasks)
     if as_json:
         report({"calls": calls}, "", as_json=True)
     elif calls:
         show(draw(calls, history.glossary()))
     else:
-        note("There has been no such call since the network started.")
+        note("There has been no such call.")

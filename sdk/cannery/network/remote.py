@@ -199,7 +199,7 @@ class Connection(Client):
         return replayed
 
     def _now_ns(self) -> int:
-        return max(int(it["time_ns"]) for it in self._describe_subnets())
+        return max(int(it["now_ns"]) for it in self._describe_subnets())
 
     def _pass_a_round(self) -> None:
         time.sleep(1)

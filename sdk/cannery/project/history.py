@@ -14,12 +14,15 @@ from cannery.network.client import Client
 from cannery.network.glossary import Glossary
 from cannery.network.remote import Connection
 from cannery.project.workspace import Workspace
-from cannery_emulator import control
+from cannery_emulator import _native, control
 from cannery_emulator.folder import Folder
 from cannery_emulator.traces import Document
 from cannery_emulator.values import Principal, describe
 
 _ALL = 9_999
+_UNTOLD = {"kind": "update"} | dict.fromkeys(
+    ["outcome", "error_code", "calls", "instructions", "cycles"]
+)
 _CALL_NAME = re.compile("[0-9a-f]{8,64}|[0-9a-z-]{8,63}/[0-9]{1,19}")
 
 
@@ -37,9 +40,14 @@ class History:
         return workspace.net if is_up else None
 
     def recent(self, limit: int, canister: Principal | None, *, tasks: bool) -> list[Document]:
-        """What the running network remembers, newest first."""
-        calls = [it for it in self._headlines(canister) if tasks or it["kind"] != "task"]
-        return [self._with_totals(it) for it in calls[:limit]]
+        """Newest first. The log adds what the network has forgotten, without how it went."""
+        headlines = [it for it in self._headlines(canister) if tasks or it["kind"] != "task"]
+        calls = {it["id"]: self._with_totals(it) for it in headlines[:limit]}
+        if len(calls) < limit and not self._workspace.site.is_connected:
+            for logged in json.loads(self._folder().calls(_ALL if canister else limit)):
+                if canister is None or logged["canister"] == str(canister):
+                    calls.setdefault(logged["id"], logged | _UNTOLD)
+        return sorted(calls.values(), key=lambda it: -it["time_ns"])[:limit]
 
     def document(
         self,
@@ -116,10 +124,12 @@ class History:
         return found.pop() if found else name
 
     def _replay(self, name: str | None, profiling: Literal["wasm", "python"] | None) -> Document:
-        workspace = self._workspace
-        if workspace.site.is_connected:
+        if self._workspace.site.is_connected:
             raise CanneryError(f"The network remembers {f'no call {name}' if name else 'no call'}.")
-        if not control.exists(workspace.network_dir):
-            raise UsageError("There is no network yet. `cannery deploy` starts one.")
-        document: Document = json.loads(Folder(workspace.network_dir).core.trace(name, profiling))
+        document: Document = json.loads(self._folder().trace(name, profiling))
         return document
+
+    def _folder(self) -> _native.Folder:
+        if not control.exists(self._workspace.network_dir):
+            raise UsageError("There is no network yet. `cannery deploy` starts one.")
+        return Folder(self._workspace.network_dir).core

@@ -22,12 +22,14 @@ def draw(calls: list[Document], glossary: Glossary) -> Sheet:
             Span(_short_id(call["request_id"], call["id"]), "value"),
             Span(_time(call["time_ns"])),
             Span(call["kind"]),
-            Span(f"{call['instructions']:,}"),
-            Span(f"{call['cycles']:,}"),
+            *(
+                Span("-" if it is None else f"{it:,}")
+                for it in (call["instructions"], call["cycles"])
+            ),
         ]
         method = legible.line(call["method"], _METHOD_LIMIT)
         rest = [Span(f"{names[Principal(call['canister'])]}.{method}", "strong")]
-        if made := call["calls"] - 1:
+        if made := (call["calls"] or 1) - 1:
             rest.append(Span(f" and {count(made, 'more call')}", "faint"))
         if call["outcome"] == "rejected":
             rest.append(Span(f" rejected {call['error_code'] or ''}", "bad"))
