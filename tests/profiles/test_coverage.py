@@ -1,10 +1,14 @@
+import json
+import re
 from pathlib import Path
 
 import pytest
 
 from cannery import Network, UsageError
-from cannery.testing import Coverage, rejects
+from cannery.testing import Budget, Coverage, rejects
+from cannery.testing.budgets.file import Budgets
 from support.wat import REPLY, canister, data, update
+from testing.conftest import QUICK
 
 
 def line_of(file, mark):
@@ -134,3 +138,53 @@ def test_forged_notes_and_hostile_paths_do_no_harm(write, tmp_path):
     assert str(report).splitlines()[1].split() == [name, "2", "1", "50%", "1"]
     with pytest.raises(UsageError, match=r"No lines of 'b\.py'"):
         report.missed("b.py")
+
+
+SUITE = """
+import pytest
+
+@pytest.mark.parametrize("score", [60, 70, 80])
+def test_record(net, budget, score):
+    grades = net.deploy("grades")
+    with budget("record"):
+        assert grades.record(score) == "pass"
+"""
+
+
+def test_the_command_writes_lcov_and_judges_no_budget(in_project, cli):
+    Path("test_grades.py").write_text(SUITE)
+    options = {"cwd": in_project, "env": QUICK}
+
+    done = cli("test", "--coverage", "--json", **options)
+
+    found, lcov = json.loads(done.stdout), Path("lcov.info").read_text()
+    assert found["budgets"] == []
+    assert not Path("budgets.toml").exists()
+    assert "not judged, since builds for coverage cost more: 3" in done.stderr
+    files = {it["path"]: it for it in found["coverage"]["files"]}
+    assert list(files) == ["collatz.rs", "grades.py", "scale.py"]
+    assert len(files["collatz.rs"]["missed"]) == files["collatz.rs"]["lines"]  # never deployed
+    assert f"DA:{line_of('scale.py', 'pass')},3\nDA:{line_of('scale.py', 'fail')},0\n" in lcov
+    assert re.search(r"scale\.py +6 +4 +66% +4, 8\n", done.stderr)
+
+    apart = cli("test", "-n2", "--lcov=out/apart.info", "--min-coverage=99", status=1, **options)
+
+    assert "3 passed" in apart.stdout
+    assert "Less than 99% of the lines ran" in apart.stdout
+    assert Path("out/apart.info").read_text() == lcov
+    assert "cannot be accepted" in cli("test", "--coverage", "--accept-budgets", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["collatz", "grades"])
+def test_a_canister_left_from_coverage_is_not_judged_later(in_project, name):
+    net = Network()
+    ordinary, budget = net.deploy("collatz"), Budget(net, Budgets(), "test")
+    with budget("before"):
+        ordinary.walk(6)
+
+    with Coverage():
+        net.deploy(name)
+    with budget("after"):
+        ordinary.walk(6)
+
+    assert [it.name for it in budget._flows] == ["before"]

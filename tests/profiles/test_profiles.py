@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cannery import Network, Subnet
+from cannery import Network, Reject, Subnet, UsageError
 from cannery.profiles.names import brief, package
 from profiles.canisters import HOSTILE, HOSTILE_METHOD, HOSTILE_NAMES, WORKER
 from support.node import chromium
@@ -94,6 +94,26 @@ def test_profiles_add_up_and_change_no_count_and_no_hash(seed):
         assert watched.state_hash() == plain.state_hash()
 
 
+def test_a_block_has_one_profile_of_its_calls_queries_and_timers():
+    net = Network()
+    worker = net.deploy(WORKER)
+
+    with net.profiling() as block:
+        arm = run(net, worker, "arm")
+        with net.profiling() as inner, net.rollback():
+            net.query(worker, "look", words(1, 0, 0))
+        net.advance(1)
+    run(net, worker, "work", 1, 0, 0)
+
+    messages = {
+        name.removeprefix(str(worker.id)): it for name, it in block.profile.root.children.items()
+    }
+    assert messages.keys() == {".arm", ".look", " (global timer)"}
+    assert messages[".arm"].total == arm.instructions
+    assert messages[".look"].total == inner.profile.instructions
+    assert any(stack[-1] == "spin" and "timer" in stack[0] for stack, _ in block.profile.stacks())
+
+
 def test_a_deploy_adds_up_with_the_work_that_is_not_wasm():
     net = Network()
     empty = net.management.provisional_create_canister_with_cycles({})["canister_id"]
@@ -104,6 +124,28 @@ def test_a_deploy_adds_up_with_the_work_that_is_not_wasm():
 
     assert_adds_up(call.profile, call.instructions)
     assert call.profile.functions["[system] install_code"].own > 0
+
+
+def test_profiling_ends_with_its_block_and_is_not_forked():
+    net = Network()
+    worker = net.deploy(WORKER)
+    with pytest.raises(Reject), net.profiling():  # noqa: PT012
+        fork = net.fork()
+        net.update(worker, "crash", words(1, 0, 0))
+
+    for it in (net, fork):
+        with pytest.raises(UsageError, match=r"net\.profiling\(\)"):
+            _ = run(it, it.canister(worker), "work", 1, 0, 0).profile
+    with pytest.raises(UsageError, match="'python' or 'wasm', not 'rust'"), net.profiling("rust"):
+        pass
+
+
+def test_a_block_in_which_nothing_ran_can_still_be_shown():
+    with Network().profiling() as block:
+        pass
+
+    assert (str(block.profile), block.profile.folded()) == ("0 instructions", "")
+    assert "Nothing ran" in "".join(ElementTree.fromstring(block.profile.svg()).itertext())
 
 
 def test_rust_and_python_functions_are_named_across_subnets(in_project):

@@ -11,5 +11,8 @@ def write_atomically(path: Path, data: bytes) -> None:
     try:
         draft.write_bytes(data)
         draft.replace(path)
+    except OSError as error:
+        error.filename, error.filename2 = str(path), None  # The draft means nothing to the user.
+        raise
     finally:
         draft.unlink(missing_ok=True)

@@ -23,6 +23,9 @@ def run_tests(
         str | None,
         typer.Option(metavar="N", help="Seeds the network and the examples. It can be 'random'."),
     ] = None,
+    accept_budgets: Annotated[
+        bool, typer.Option("--accept-budgets", help="Record what flows cost in budgets.toml.")
+    ] = False,
     coverage: Annotated[
         bool, typer.Option("--coverage", help="Report which lines ran, and write lcov.info.")
     ] = False,
@@ -42,10 +45,13 @@ def run_tests(
     from tempfile import TemporaryDirectory
 
     from cannery.coverage import special
+    from cannery.errors import UsageError
     from cannery.project.manifest import load_project
     from cannery.testing.builds import FOLDER_VARIABLE, Builds
 
     coverage = coverage or lcov is not None or min_coverage is not None
+    if coverage and accept_budgets:
+        raise UsageError(special.NO_BUDGETS)
     project, line = load_project(), list(arguments or ())
     # Paths mean what the shell's completion meant by them. With none, all the tests run.
     names_a_path = any(os.path.exists(it.partition("::")[0]) for it in line)  # noqa: PTH110
@@ -62,7 +68,7 @@ def run_tests(
             "min-coverage": min_coverage,
         }
         own = [f"--cannery-{option}={it}" for option, it in values.items() if it is not None]
-        own += ["--cannery-coverage"] * coverage
+        own += ["--cannery-coverage"] * coverage + ["--cannery-accept-budgets"] * accept_budgets
         own += [f"--junit-xml={results}", f"--cannery-json={findings}"] if as_json else []
         status = subprocess.call(
             [sys.executable, "-m", "pytest", *own, *line],

@@ -29,7 +29,7 @@ from cannery_emulator.values import Principal, describe, is_text, is_whole
 if TYPE_CHECKING:
     from cannery.network.manual import Hold, Message
     from cannery.network.outcalls import Outcall, Reply
-    from cannery.network.watching import Frames
+    from cannery.network.watching import Frames, Profiling
     from cannery_emulator.traces import Document
 
 T = TypeVar("T")
@@ -192,7 +192,7 @@ class Network(Client):
             self._core.restore(saved)
             self._interfaces, self._names = interfaces, names
 
-    def profiling(self, frames: "Frames" = "python") -> AbstractContextManager[None]:
+    def profiling(self, frames: "Frames" = "python") -> "AbstractContextManager[Profiling]":
         """Calls that run in the block have a `profile`. With `"wasm"`, a Python canister's is of
         the interpreter's own functions."""
         from cannery.network.watching import profiling

@@ -10,6 +10,7 @@ from cannery_emulator.traces import Document
 from cannery_emulator.values import Principal
 
 _METHODS = "update", "replicated query", "non replicated query", "composite query"
+_TASKS = "heartbeat", "global timer", "on low Wasm memory"
 
 
 def lacks_profiles(trace: Document) -> bool:
@@ -43,7 +44,7 @@ def gather(traces: Iterable[Document], glossary: Glossary) -> Profile:
 def _suffix(call: Document, execution: Document) -> str:
     """What follows the canister's name in that of a message."""
     kind, method = execution["kind"], call["method"]
-    if not method or call["canister"] != execution["canister"]:
+    if not method or kind in _TASKS or call["canister"] != execution["canister"]:
         return f" ({kind})"
     return f".{method}" if kind in _METHODS else f".{method} ({kind})"
 

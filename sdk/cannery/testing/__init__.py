@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cannery.coverage.measure import Coverage
+    from cannery.testing.budgets.fixture import Budget
     from cannery.testing.expect import rejects
     from cannery.testing.machine import Machine
     from cannery.testing.model import Refused
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from cannery.testing.strategies import arguments, values
 
 __all__ = [
+    "Budget",
     "Canisters",
     "Counterexample",
     "Coverage",
@@ -31,6 +33,7 @@ __all__ = [
 
 # Every run of pytest imports this package, also in projects that have no canisters.
 _HOMES = {
+    "Budget": ".budgets.fixture",
     "Canisters": ".project",
     "Counterexample": ".schedules.story",
     "Coverage": "..coverage.measure",

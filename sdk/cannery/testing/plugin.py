@@ -11,15 +11,18 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from cannery.testing.budgets.hooks import BudgetHooks
 from cannery.testing.session import Session
 
 if TYPE_CHECKING:
     from cannery import Network, Principal
+    from cannery.testing.budgets.fixture import Budget
     from cannery.testing.builds import Builds
     from cannery.testing.covering import CoverageHooks
     from cannery.testing.project import Canisters
 
 _SESSION = pytest.StashKey[Session]()
+_BUDGETS = pytest.StashKey[BudgetHooks]()
 _COVERAGE: "pytest.StashKey[CoverageHooks]" = pytest.StashKey()
 
 
@@ -31,6 +34,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default=0,
         metavar="N",
         help="Seeds the network and the examples of tests that use it. A number, or 'random'.",
+    )
+    group.addoption(
+        "--cannery-accept-budgets",
+        action="store_true",
+        help="Records what flows cost in budgets.toml, in place of judging them.",
     )
     group.addoption(
         "--cannery-coverage",
@@ -55,10 +63,15 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "cannery(**options): `Network` options for `net`.")
     config.stash[_SESSION] = session = Session(config.getoption("cannery_seed"))
     config.pluginmanager.register(session, "cannery-session")
+    config.stash[_BUDGETS] = BudgetHooks(config)
+    config.pluginmanager.register(config.stash[_BUDGETS], "cannery-budgets")
     options = config.option
     if options.cannery_coverage or options.cannery_lcov or options.cannery_min_coverage is not None:
+        from cannery.coverage.special import NO_BUDGETS
         from cannery.testing import covering
 
+        if options.cannery_accept_budgets:
+            raise pytest.UsageError(NO_BUDGETS)
         config.stash[_COVERAGE] = covering.CoverageHooks(config)
         config.pluginmanager.register(config.stash[_COVERAGE], "cannery-coverage")
 
@@ -73,6 +86,7 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
 
         coverage = config.stash.get(_COVERAGE, None)
         found = {
+            "budgets": config.stash[_BUDGETS].results(),
             "coverage": coverage and coverage.results(),
         }
         try:
@@ -113,6 +127,12 @@ def canisters(net: "Network") -> "Canisters":
 
         problem = printable(str(error))
     pytest.fail(problem, pytrace=False)  # A traceback would show only Cannery's own code.
+
+
+@pytest.fixture
+def budget(request: pytest.FixtureRequest, net: "Network") -> "Budget":
+    """`with budget("name"):` fails the test if the block costs more than budgets.toml allows."""
+    return request.config.stash[_BUDGETS].begin(request.node, net)
 
 
 @pytest.fixture(scope="session")
