@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from cannery import UsageError, connect
+from cannery.compiler import compile_canister
 from cannery_emulator import control
 from profiles.canisters import HOSTILE, HOSTILE_METHOD, HOSTILE_NAMES
 
@@ -59,6 +60,28 @@ def test_hostile_names_and_rejects_stay_text(project):
     assert r"\x1b]0;title\x07" in table.stdout
     for done in (table, data, rejected):
         assert not re.search("[\0\x07\x1b\r\u202e]", done.stdout + done.stderr)
+
+
+def test_a_copy_fails_outcalls_and_says_so(project, write):
+    source = """
+        from cannery.cdk import CallError, management, reject, update
+
+        @update
+        async def fetch() -> None:
+            try:
+                await management.http_request("https://127.0.0.1:9/", max_response_bytes=1000)
+            except CallError as error:
+                reject(error.message)
+    """
+    project.module("web", compile_canister(write("web.py", source)))
+    project.declare(web={})
+    project.cli("deploy")
+
+    done = project.cli("profile", "web", "fetch", "--folded")
+
+    assert "Its outcalls failed" in done.stderr
+    assert "A copy of the network makes no outcalls" in done.stderr
+    assert "web.fetch (reject callback);" in done.stdout
 
 
 @pytest.mark.parametrize(

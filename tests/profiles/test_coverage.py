@@ -64,6 +64,39 @@ def test_python_lines_are_counted_in_every_kind_of_message(in_project):
     assert not any("cannery " in it.text for it in net.logs(grades))
 
 
+def test_measuring_a_rust_module_changes_no_count_and_no_hash(in_project):
+    def walk(net):
+        calls = [net.canister(collatz).walk.call(it) for it in (27, 0, 1, 97)]
+        return [(it.instructions, it.cycles) for it in calls], net.state_hash()
+
+    with Coverage() as coverage:
+        net = Network()
+        collatz = net.deploy("collatz")
+        measured = walk(net.fork())
+
+    assert walk(net) == measured
+    assert runs(coverage, "collatz.rs", "after") == [3]
+
+
+def test_a_module_that_is_imported_in_a_message_is_counted(write, tmp_path):
+    write("plugins/__init__.py", "")
+    write("plugins/später.py", "def answer():\n    return 7\n\ndef unused():\n    return 0\n")
+    source = """
+        from importlib import import_module
+        import plugins
+        from cannery.cdk import query
+
+        @query
+        def ask(name: str) -> int:
+            return import_module(f"plugins.{name}").answer()
+    """
+
+    with Coverage(tmp_path) as coverage:
+        assert Network().deploy(write("main.py", source)).ask("später") == 7
+
+    assert coverage.report().files["plugins/später.py"] == {1: 1, 2: 1, 4: 1, 5: 0}
+
+
 def test_blocks_nest_and_follow_each_other_and_ordinary_builds_come_back(in_project):
     net = Network()
 

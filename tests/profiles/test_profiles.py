@@ -94,6 +94,19 @@ def test_profiles_add_up_and_change_no_count_and_no_hash(seed):
         assert watched.state_hash() == plain.state_hash()
 
 
+@pytest.mark.parametrize(("method", "turns"), [("work", 300_000_000), ("look", 2**62)])
+def test_so_do_a_message_of_several_rounds_and_one_that_reaches_the_limit(method, turns):
+    plain = Network()
+    worker, watched = plain.deploy(WORKER), plain.fork()
+
+    with watched.profiling():
+        call = run(watched, worker, method, turns, 9, 0)
+
+    assert_adds_up(call.profile, run(plain, worker, method, turns, 9, 0).instructions)
+    assert call.instructions > 2 * 10**9
+    assert watched.state_hash() == plain.state_hash()
+
+
 def test_a_block_has_one_profile_of_its_calls_queries_and_timers():
     net = Network()
     worker = net.deploy(WORKER)

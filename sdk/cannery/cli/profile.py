@@ -98,6 +98,7 @@ def _try_out(
     frames: "Frames",
 ) -> "tuple[Network, Document]":
     from cannery import candid
+    from cannery.network.outcalls import HttpFailure, Outcall
     from cannery.project.checkpoints import Checkpoints
 
     net, target = Checkpoints(workspace).visit(checkpoint, canister)
@@ -113,8 +114,19 @@ def _try_out(
     signature = interface.method(method)
     with candid.about(f"The arguments of {method}"):
         arg = signature.parse("()" if text is None else text)
+    refused = []
+
+    def refuse(outcall: Outcall) -> HttpFailure:
+        refused.append(outcall)
+        return HttpFailure("A copy of the network makes no outcalls.")
+
+    net.mock_http(refuse)
     with net.profiling(frames):
         call = net._call_raw("query" if signature.is_query else "update", target, method, arg)
+    if refused:
+        note(
+            "Its outcalls failed, as a copy makes none. Use `cannery call`, then `cannery profile`."
+        )
     trace = call._document()
     assert trace
     return net, trace
