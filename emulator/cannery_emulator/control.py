@@ -57,6 +57,20 @@ def status(state_dir: Path) -> dict[str, Any]:
     return {"state": answer["state"], **known, **answer}
 
 
+def running_status(state_dir: Path) -> dict[str, Any]:
+    """`status`, for what cannot be done unless the network answers."""
+    found = status(state_dir)
+    if found["state"] == "stopped":
+        raise _not_running()
+    if found["state"] != "running":
+        raise CanneryError(f"The network is {found['state']}. Try again in a moment.")
+    return found
+
+
+def _not_running() -> CanneryError:
+    return CanneryError("The network is not running. `cannery start` starts it.")
+
+
 def ask(url: str) -> dict[str, Any]:
     """`status` by address, for the supervisor itself: opening its file would drop its lock."""
     from http.client import HTTPConnection, HTTPException
@@ -88,7 +102,7 @@ def order(state_dir: Path, verb: str, **arguments: object) -> Any:
     from http.client import HTTPConnection, HTTPException
 
     if not find(state_dir) or not (found := _supervisor(state_dir)):
-        raise CanneryError("The network is not running. `cannery start` starts it.")
+        raise _not_running()
     gateway = HTTPConnection(found["url"].removeprefix("http://"))
     try:
         headers = {"Authorization": f"Bearer {found['token']}"}

@@ -27,3 +27,9 @@ async def deployed_names(state_dir: Path, cluster: Cluster) -> dict[str, Princip
         }
     except (AttributeError, LookupError, OSError, TypeError, UsageError, ValueError):
         return {}
+
+
+async def names_by_id(state_dir: Path, cluster: Cluster) -> dict[str, str]:
+    """The shortest name of each canister that has one, by the text of its id."""
+    names = await deployed_names(state_dir, cluster)
+    return {str(names[name]): name for name in sorted(names, key=len, reverse=True)}

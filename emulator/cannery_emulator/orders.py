@@ -2,7 +2,8 @@
 
 import json
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -15,13 +16,15 @@ from cannery_emulator.guards import read_body
 from cannery_emulator.plan import Plan
 from cannery_emulator.values import Principal, describe, is_whole
 
+Order = Callable[..., Awaitable[Any]]
 
-async def _save(cluster: Cluster, name: str | None, notes: str) -> Any:
+
+async def save(cluster: Cluster, name: str | None, notes: str) -> Any:
     async with cluster.cut() as subnets:
         return json.loads(cluster.folder.save(name, subnets, notes))
 
 
-async def _restore(cluster: Cluster, target: str | int, notes: str) -> Any:
+async def restore(cluster: Cluster, target: str | int, notes: str) -> Any:
     return json.loads(await cluster.while_stopped(lambda: cluster.folder.restore(target, notes)))
 
 
@@ -74,9 +77,9 @@ def _place(number: int, count: int, what: str = "subnet") -> int:
     return number
 
 
-_ORDERS: dict[str, Callable[..., Awaitable[Any]]] = {
-    "save": _save,
-    "restore": _restore,
+_ORDERS: dict[str, Order] = {
+    "save": save,
+    "restore": restore,
     "reset": _reset,
     "inject": _inject,
     "heal": _heal,
@@ -89,20 +92,22 @@ _ORDERS: dict[str, Callable[..., Awaitable[Any]]] = {
 }
 
 
-def add_routes(app: FastAPI, cluster: Cluster, token: str) -> None:
+def add_routes(app: FastAPI, cluster: Cluster, token: str, more: Mapping[str, Order]) -> None:
     """Any web page can post to loopback, so an order needs the token in the state folder."""
+    known: dict[str, Order] = {name: partial(it, cluster) for name, it in _ORDERS.items()}
+    known |= more
 
     @app.post("/_/control/{name}")
     async def obey(name: str, request: Request) -> Response:
         shown = request.headers.get("authorization", "").encode()
         if not secrets.compare_digest(shown, f"Bearer {token}".encode()):
             return PlainTextResponse("Only the owner of the network's folder may do that.", 403)
-        if not (order := _ORDERS.get(name)):
+        if not (order := known.get(name)):
             return PlainTextResponse("There is no such order.", 404)
         try:
             if (body := await read_body(request)) is None:
                 return PlainTextResponse("The request is larger than any order.", 413)
-            return JSONResponse(await order(cluster, **json.loads(body)))
+            return JSONResponse(await order(**json.loads(body)))
         except (UsageError, TypeError, ValueError, RecursionError, ClientDisconnect) as error:
             return PlainTextResponse(str(error), 400)
         except CanneryError as error:

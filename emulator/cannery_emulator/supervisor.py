@@ -14,9 +14,10 @@ from pathlib import Path
 import uvloop
 from starlette.types import ASGIApp
 
-from cannery_emulator import _native, control, orders
+from cannery_emulator import _native, control, metrics, orders
 from cannery_emulator.api import IcApi
 from cannery_emulator.cluster import Cluster
+from cannery_emulator.dashboard import routes as dashboard
 from cannery_emulator.errors import CanneryError
 from cannery_emulator.folder import Folder
 from cannery_emulator.gateway import create_app
@@ -45,7 +46,9 @@ def run(
 
         def front(cluster: Cluster) -> ASGIApp:
             app = create_app(cluster)
-            orders.add_routes(app, cluster, token)
+            metrics.add_routes(app, cluster, state_dir)
+            its_orders = dashboard.add_routes(app, cluster, state_dir, url, token)
+            orders.add_routes(app, cluster, token, its_orders)
             api = IcApi(cluster.request, app)
             return Gateway(api, url, names=lambda: deployed_names(state_dir, cluster))
 

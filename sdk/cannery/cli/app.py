@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
-from cannery.cli import canister, checkpoint, cycles, fault, identity
+from cannery.cli import canister, checkpoint, clock, cycles, fault, identity
 from cannery.cli.bill import bill
 from cannery.cli.bindings import bindings
 from cannery.cli.build import build
 from cannery.cli.call import call
 from cannery.cli.compile import compile_python
+from cannery.cli.dashboard import dashboard
 from cannery.cli.deploy import deploy
 from cannery.cli.dev import dev
 from cannery.cli.doctor import doctor
@@ -45,6 +46,7 @@ for command in (
     start,
     stop,
     status,
+    dashboard,
     checkpoint.reset,
     checkpoint.replay,
     simulate,
@@ -56,6 +58,7 @@ app.command("test", context_settings=PASS_ON)(run_tests)
 app.command()(fuzz)
 app.add_typer(canister.app, name="canister")
 app.add_typer(checkpoint.app, name="checkpoint")
+app.add_typer(clock.app, name="clock")
 app.add_typer(cycles.app, name="cycles")
 app.add_typer(fault.app, name="fault")
 app.add_typer(identity.app, name="identity")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cannery.errors import CanneryError, UsageError
+from cannery.errors import UsageError
 from cannery.faults import Fault
 from cannery.project.subnets import find_subnet, labels
 from cannery_emulator import control
@@ -44,11 +44,7 @@ class Faults:
 
     def __init__(self, network_dir: Path) -> None:
         control.find(network_dir)  # waits for one that is starting
-        status = control.status(network_dir)
-        if status["state"] == "stopped":
-            raise CanneryError("The network is not running. `cannery start` starts it.")
-        if status["state"] != "running":
-            raise CanneryError(f"The network is {status['state']}. Try again in a moment.")
+        status = control.running_status(network_dir)
         self._folder = network_dir
         self.timing: str = status["timing"]
         self.subnets: list[dict[str, Any]] = status["subnets"]

@@ -72,7 +72,10 @@ class Workspace(Stage):
             running = control.start(folder, self.wishes.port_for(folder), self.wishes.plan())
             self.note(f"Started the local network at {running.url}. `cannery stop` stops it.")
             self.review()
-        return Connection(running.url, identity, None, folder)
+        net = Connection(running.url, identity, None, folder)
+        if any(it.get("is_paused") for it in net._facts):
+            self.note("The network is paused, so updates wait. `cannery clock resume` ends that.")
+        return net
 
     def require_local(self, action: str) -> None:
         if self.site.is_connected:

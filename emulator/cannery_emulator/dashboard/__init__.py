@@ -1,0 +1,1 @@
+"""`/_/dashboard`: a page that shows a served network, and lets its owner act on it."""
