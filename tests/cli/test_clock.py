@@ -58,6 +58,13 @@ def test_time_moves_for_canisters_and_agents_are_not_locked_out(served):
     assert kv.add(1) == total + 1001
 
 
+def test_on_a_paused_network_time_moves_with_the_next_step(served):
+    [before] = served.json("clock", "pause")["subnets"]
+    assert "next block" in served.cli("clock", "advance", "1d").stderr
+    [after] = served.json("clock", "step")["subnets"]
+    assert after["time_ns"] - before["time_ns"] >= 86_400 * 10**9
+
+
 @pytest.mark.parametrize(
     ("duration", "message"),
     [("soon", "'soon' is not a duration"), ("0", "more than 0"), ("99999w", "year 2554")],

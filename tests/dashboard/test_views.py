@@ -3,7 +3,7 @@
 import pytest
 
 from cannery_emulator.plan import Plan
-from support.penpal import Penpal
+from support.penpal import BEATING, Penpal
 from support.served import serving
 from support.tally import eventually, tally
 
@@ -137,6 +137,22 @@ def test_an_open_call_is_drawn_as_it_goes_on(page, served, penpals):
 
     page.wait(".heading .badge:text-is('replied')")
     assert len(page.texts(".step.reply")) == 2
+
+
+def test_heartbeats_can_be_hidden_so_that_older_calls_show(page, served):
+    heart = Penpal.deploy(served.net, module=BEATING)
+    heart.write(1).result()
+    for _ in range(101):
+        served.order("step")
+
+    page.open(served.address("calls", canister=heart.id))
+    page.wait("h1:has-text('Calls to')")
+    assert page.texts("tbody a") == ["canister_heartbeat"] * 100
+    page.click("label:has-text('Hide')")
+
+    page.wait("tbody tr:first-child a:text-is('read')")
+    served.order("resume")
+    served.net.management.stop_canister({"canister_id": heart.id})
 
 
 def test_a_trap_is_drawn_with_its_reject(page, served):

@@ -17,6 +17,7 @@ from cannery_emulator.values import Principal, describe
 PAGE = 25
 _BLOCKS = 60
 _CALLS = 100
+_TASKS_KEPT = 256  # by each subnet
 _JOINED = 2_000
 _LOG_RECORDS = 200
 
@@ -122,9 +123,14 @@ class Views:
             raise Missing(f"The canister has no method {describe(name)}. {suggest(name, exported)}")
         return {"signature": None, "types": None}
 
-    async def calls(self, canister: str = "", limit: str = str(_CALLS)) -> Json:
+    async def calls(self, canister: str = "", limit: str = str(_CALLS), users: str = "") -> Json:
+        """With `users`, tasks are left out: a heartbeat's would soon be all that shows."""
         count = _number(limit, "limit", 1, _CALLS)
-        calls = await self._cluster.calls(count, str(Principal(canister)) if canister else None)
+        spare = _TASKS_KEPT * len(self._cluster.subnets) if users else 0
+        found = await self._cluster.calls(
+            count + spare, str(Principal(canister)) if canister else None
+        )
+        calls = [it for it in found if not users or it["kind"] != "task"][:count]
         calls = [it | await self._totals(it) for it in calls]
         return {
             "names": await self._names(),

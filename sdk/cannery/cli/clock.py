@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from cannery.cli.options import command_group, open_workspace
-from cannery.cli.output import JsonOption, report, timestamp
+from cannery.cli.output import JsonOption, note, report, timestamp
 from cannery.errors import UsageError
 
 app = command_group("Pause the running network, step it, and move its time.")
@@ -64,7 +64,8 @@ def advance(
             "s, m, h, d, w."
         ) from None
     _order("advance", seconds=seconds)
-    _report(as_json=as_json)
+    if _report(as_json=as_json):
+        note("The new time shows with the next block. `cannery clock step` makes one.")
 
 
 def _order(verb: str, **arguments: object) -> None:
@@ -73,7 +74,8 @@ def _order(verb: str, **arguments: object) -> None:
     control.order(open_workspace().network_dir, verb, **arguments)
 
 
-def _report(*, as_json: bool) -> None:
+def _report(*, as_json: bool) -> bool:
+    """Returns whether the network is paused."""
     from cannery.project.subnets import labels
     from cannery_emulator import control
 
@@ -85,3 +87,4 @@ def _report(*, as_json: bool) -> None:
     lines += filter(None, (it["halted"] for it in subnets))
     shown = [{key: it[key] for key in ("height", "time_ns", "halted")} for it in subnets]
     report({"is_paused": is_paused, "subnets": shown}, "\n".join(lines), as_json=as_json)
+    return is_paused

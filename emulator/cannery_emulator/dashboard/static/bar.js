@@ -22,7 +22,7 @@ function switchTheme() {
   refresh();
 }
 
-function moveTime() {
+function moveTime(clock) {
   const amount = h("input", { name: "amount", type: "number", min: 1, value: 1, required: true });
   const unit = select({ name: "unit" }, Object.keys(UNITS).map((it) => [it, `${it}s`]), "hour");
   dialog({
@@ -34,7 +34,8 @@ function moveTime() {
     verb: "Move",
     async work({ amount, unit }) {
       await order("advance", { seconds: amount * UNITS[unit] });
-      return `Moved time forward by ${count(Number(amount), unit)}.`;
+      const later = clock?.is_paused ? " It shows with the next step." : "";
+      return `Moved time forward by ${count(Number(amount), unit)}.${later}`;
     },
   });
 }
@@ -62,7 +63,7 @@ export function bar(current, clock, trouble) {
     h("div.row", { role: "group", "aria-label": "Controls" },
       control(verb, give(name), { id: "pause", ...keyed("p", "Stop or start making blocks") }),
       control("Step", give("step"), keyed("s", "Make one block on each subnet, and pause")),
-      control("Move time", moveTime, keyed("t", "Move the canisters' clock forward")),
+      control("Move time", () => moveTime(clock), keyed("t", "Move the canisters' clock forward")),
       h("button.plain", { onclick: switchTheme, title: "Switch the colours" }, isDark() ? "Light" : "Dark")),
   ];
 }

@@ -61,7 +61,8 @@ const isAnswer = (step) => step.kind === "reply" || step.kind === "reject";
 function moment(step, before, row, subnets) {
   if (before?.height === step.height && before.subnet === step.subnet) return null;
   const later = step.after_ns >= 100_000 && h("span", {}, `+${span(step.after_ns / 1e9)}`);
-  const block = h("span.clip", {}, `${subnets.length > 1 ? `${subnets[step.subnet]}: ` : ""}block ${exact(step.height)}`);
+  const where = subnets.length > 1 && `${subnets[step.subnet].replace(/^\d+$/, "subnet $&")}: `;
+  const block = h("span.clip", {}, where, `block ${exact(step.height)}`);
   return h("div.moment", { key: `at ${row}`, "--row": row }, block, later);
 }
 

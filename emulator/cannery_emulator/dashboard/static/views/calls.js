@@ -3,7 +3,7 @@
 import { access, ask } from "../api.js";
 import { h } from "../dom.js";
 import { brief, date, exact, label, time } from "../format.js";
-import { address, badge, empty, table } from "../widgets.js";
+import { address, badge, empty, refresh, table } from "../widgets.js";
 
 const TONES = { replied: "good", rejected: "bad", open: "warn" };
 
@@ -33,16 +33,28 @@ export function callsTable({ calls, names }) {
   return table(columns, calls, (it) => it.id);
 }
 
-export const callsView = ({ canister = "" }) => ({
-  tab: "calls",
-  title: () => "Calls",
-  seconds: () => 1,
-  load: () => ask("calls", { canister }),
+export function callsView({ canister = "", users = "" }) {
+  const filter = { canister, users };
 
-  render: (found) => [
-    h("div.heading", {},
-      h("h1.clip", {}, canister ? `Calls to ${found.names[canister] ?? canister}` : "Calls"),
-      canister && h("a", { href: address("calls") }, "Of all canisters")),
-    h("section.card", {}, callsTable(found)),
-  ],
-});
+  function onchange({ target }) {
+    filter.users = target.checked ? "yes" : "";
+    history.replaceState(null, "", address("calls", filter));
+    refresh();
+  }
+
+  return {
+    tab: "calls",
+    title: () => "Calls",
+    seconds: () => 1,
+    load: () => ask("calls", filter),
+
+    render: (found) => [
+      h("div.heading", {},
+        h("h1.clip", {}, canister ? `Calls to ${found.names[canister] ?? canister}` : "Calls"),
+        h("div.row", {},
+          h("label.row", {}, h("input", { type: "checkbox", checked: Boolean(users), onchange }), "Hide timers and heartbeats"),
+          canister && h("a", { href: address("calls") }, "Of all canisters"))),
+      h("section.card", {}, callsTable(found)),
+    ],
+  };
+}
