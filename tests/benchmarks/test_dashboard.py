@@ -49,11 +49,11 @@ def network(request, tmp_path_factory):
     module = _native.assemble_wat(COUNTER.read_text(), COUNTER)
     with serving(tmp_path_factory.mktemp("bench")) as served, ThreadPoolExecutor(CLIENTS) as pool:
         counters = list(pool.map(lambda _: served.net.deploy(module), range(canisters)))
-        memory = {f"{canisters:,} canisters": resident_mib(served)}
+        memory = {f"canisters: {canisters:,}": resident_mib(served)}
         turns, step = cycle(counters), max(calls // 4, 1)
         for made in range(step, calls + 1, step):
             assert all(pool.map(lambda it: it.increment(), islice(turns, step)))
-            memory[f"and {made:,} calls"] = resident_mib(served)
+            memory[f"calls: {made:,}"] = resident_mib(served)
         [last] = served.ask("calls", limit=1)["calls"]
         yield served, {"canister": last["canister"], "call": last["id"]}, memory
 
@@ -97,4 +97,4 @@ def test_memory(network, capsys):
     assert served.ask("network")["subnets"][0]["totals"]["rejects"] == 0
     with capsys.disabled():
         for stage, held in stages.items():
-            print(f"\n{stage}: {', '.join(f'{k} {v} MiB' for k, v in held.items())}", end="")
+            print(f"\n{stage:20} {', '.join(f'{k} {v} MiB' for k, v in held.items())}", end="")
