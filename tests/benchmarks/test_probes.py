@@ -16,7 +16,7 @@ CALLS = {"collatz": ("walk", 27), "grades": ("record", 60)}
 def test_a_watched_call(benchmark, monkeypatch, cargo_env, name, watch):
     monkeypatch.chdir(SOURCES / "observed")
     monkeypatch.setenv("CARGO_TARGET_DIR", cargo_env["CARGO_TARGET_DIR"])
-    benchmark.group, net, (method, number) = name, Network(), CALLS[name]
+    benchmark.group, net, (method, number) = name, Network(query_cache_mib=0), CALLS[name]
     with ExitStack() as stack:
         if watch == "coverage":
             stack.enter_context(Coverage())

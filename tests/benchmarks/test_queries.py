@@ -2,14 +2,19 @@
 
 import itertools
 import random
+from functools import partial
+from pathlib import Path
 
 import pytest
 
 from cannery import Network, Principal
+from cannery.compiler import compile_canister
 from cannery_emulator import _native
 from support.canisters import build_rust
 
-ACCOUNTS, FOLLOWERS, POSTS, REQUESTS = 1000, 10, 0.01, 10_000
+ACCOUNTS, FOLLOWERS, POSTS, REQUESTS = 1000, 10, 0.01, 5000
+TEXT = "a hundred characters".ljust(100, ".")
+EXAMPLE = Path(__file__).parents[2] / "examples/retwis/user.py"
 
 
 @pytest.mark.benchmark(group="a first query to a canister whose code is cached: under 2 ms")
@@ -21,27 +26,54 @@ def test_first_query(benchmark, template_project, is_first):
     assert benchmark.pedantic(lambda: kv.lookup("a"), setup=evict, rounds=200) == 1
 
 
-@pytest.mark.benchmark(group="10,000 ReTwis requests: the cache at least 3x as fast as none")
-@pytest.mark.parametrize("cache_mib", [0, 200])
-def test_retwis(benchmark, cargo_env, figure, cache_mib):
-    """Readers, and those who post, are drawn by Zipf's law. Followers are drawn evenly."""
-    rng, net = random.Random(1), Network(query_cache_mib=cache_mib)
+def followers_of(rng):
+    """Each account has ten, drawn evenly from the others."""
+    steps = range(1, ACCOUNTS)
+    return [
+        [(own + it) % ACCOUNTS for it in rng.sample(steps, FOLLOWERS)] for own in range(ACCOUNTS)
+    ]
+
+
+def in_python(net, followers, _):
+    """The accounts of `examples/retwis`, each as a way to post and a way to read."""
+    module = compile_canister(EXAMPLE)
+    users = [net.deploy(module, f"user {it}") for it in range(ACCOUNTS)]
+    for user, theirs in zip(users, followers, strict=True):
+        for follower in theirs:
+            users[follower].follow(user.id)
+    return [(it.create_post, partial(it.get_timeline, 10)) for it in users]
+
+
+def in_rust(net, followers, cargo_env):
     ids = [Principal.from_bytes(it.to_bytes(8) + b"\1\1") for it in range(1000, 1000 + ACCOUNTS)]
     module = build_rust("timeline", cargo_env)
-    accounts = [net.deploy(module, rng.sample(ids, FOLLOWERS), canister_id=it) for it in ids]
-    for account in accounts * 2:
-        account.post("a hundred characters".ljust(100, "."))
+    users = [
+        net.deploy(module, [ids[it] for it in theirs], canister_id=own)
+        for own, theirs in zip(ids, followers, strict=True)
+    ]
+    return [(it.post, it.timeline) for it in users]
+
+
+@pytest.mark.parametrize("cache_mib", [0, 200])
+@pytest.mark.parametrize("language", [in_python, in_rust])
+def test_retwis(benchmark, cargo_env, figure, language, cache_mib):
+    """Those who read their last ten posts, and those who post, are drawn by Zipf's law."""
+    benchmark.group = f"5,000 ReTwis requests {language.__name__}: the cache at least 3x as fast"
+    rng, net = random.Random(1), Network(query_cache_mib=cache_mib)
+    accounts = language(net, followers_of(rng), cargo_env)
+    for post, _ in accounts:
+        post(TEXT)
     popularity = list(itertools.accumulate(1 / rank for rank in range(1, ACCOUNTS + 1)))
 
     def requests():
-        for account in rng.choices(accounts, cum_weights=popularity, k=REQUESTS):
+        for post, read in rng.choices(accounts, cum_weights=popularity, k=REQUESTS):
             if rng.random() < POSTS:
-                account.post("a hundred more".ljust(100, "."))
+                post(TEXT)
             else:
-                assert len(account.timeline()) > 1
+                assert read()[0]["text"] == TEXT
 
     requests()
     before = net.query_stats
-    benchmark.pedantic(requests, rounds=10)
+    benchmark.pedantic(requests, rounds=5)
     hits, misses = net.query_stats.hits - before.hits, net.query_stats.misses - before.misses
     figure(f"ReTwis hit rate with {cache_mib} MiB", 100 * hits / (hits + misses), "%")

@@ -80,7 +80,6 @@ def uninstrumented(wasm):
 
     exports = wasmtime.Instance(store, module, list(map(function, module.imports))).exports(store)
     memory = exports["memory"]
-    exports["canister_init"](store)
 
     def run():
         exports["canister_update run"](store)

@@ -115,11 +115,12 @@ def test_the_new_form_of_ranges_is_for_subnet_endpoints_and_one_subnet(reader, h
     assert reader.refuses("canister_ranges/far", "canister_ranges/root")
 
 
-def test_metrics_are_for_the_subnets_own_endpoints(reader, http):
+def test_metrics_are_for_the_subnets_own_endpoints(reader, http, kv):
     assert reader.refuses("subnet/root/metrics")
     if reader.kind == "canister":
         assert reader.refuses("subnet/far/metrics")
         return
+    kv.total.submit().result()
     # The replica numbers the fields that the specification names.
     canisters, size, cycles, updates = cbor2.loads(reader.read("subnet/far/metrics")).values()
     assert canisters == http.get("/_/status").json()["subnets"][1]["canisters"]

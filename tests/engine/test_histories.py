@@ -192,7 +192,7 @@ class Emulated:
     """Keeps in `costs` the instructions and the state hash after each message."""
 
     def __init__(self, wasm, *, cold):
-        self.net, self.cold, self.costs = Network(), cold, []
+        self.net, self.cold, self.costs = Network(query_cache_mib=0), cold, []
         self.id = self.net.deploy(wasm).id
 
     def send(self, how, method, arg):

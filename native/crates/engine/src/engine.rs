@@ -61,6 +61,7 @@ impl Engine {
         config
             .cranelift_nan_canonicalization(true)
             .wasm_relaxed_simd(false)
+            .wasm_branch_hinting(true)
             .max_wasm_stack(WASM_STACK)
             .async_stack_size(WASM_STACK + HOST_STACK)
             .wasm_backtrace_max_frames(NonZeroUsize::new(BACKTRACE_FRAMES))
@@ -211,7 +212,7 @@ impl Engine {
         module: &Module,
         state: &WasmState,
         entry: Entry,
-        invocation: Invocation,
+        invocation: Box<Invocation>,
     ) -> Outcome {
         let stand_in = |understudy| stand_in::run(understudy, module, state, entry, &invocation);
         if let Some(outcome) = self.shared.understudy.get().and_then(stand_in) {

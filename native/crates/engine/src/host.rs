@@ -85,7 +85,7 @@ pub fn within(what: &str, start: usize, size: usize, length: usize) -> Result<Ra
 }
 
 pub struct Host {
-    pub invocation: Invocation,
+    pub invocation: Box<Invocation>,
     pub wasm64: bool,
     pub meter: Meter,
     pub heap: Heap,
@@ -108,13 +108,13 @@ pub struct Host {
 
 impl Host {
     pub fn new(
-        invocation: Invocation,
+        invocation: Box<Invocation>,
         memories: Memories,
         module: &Module,
         stable: Memory,
         watch: Watch,
-    ) -> Self {
-        let mut host = Self {
+    ) -> Box<Self> {
+        let mut host = Box::new(Self {
             wasm64: module.wasm64,
             meter: Meter::new(invocation.budget, invocation.context.is_sliced()),
             heap: Heap {
@@ -136,7 +136,7 @@ impl Host {
             pauses: 0,
             page_charges_made: 0,
             invocation,
-        };
+        });
         host.hand_back_counter();
         host
     }
@@ -227,7 +227,7 @@ impl Host {
 
     /// Accounts for `bytes` more of either memory. An install is checked once, when it ends.
     pub fn allocate(&mut self, bytes: u64) -> Result<()> {
-        let Invocation { context, subnet, canister, message, room, .. } = &mut self.invocation;
+        let Invocation { context, subnet, canister, message, room, .. } = &mut *self.invocation;
         let mut account = canister.account;
         account.memory_bytes += bytes;
         let added = account.allocated_bytes() - canister.account.allocated_bytes();

@@ -21,7 +21,7 @@ const BAD_SIGNATURE: &str = "function invocation does not match its signature";
 
 /// The store's data: a host, while a message runs.
 #[derive(Default)]
-pub struct Slot(Option<Host>);
+pub struct Slot(Option<Box<Host>>);
 
 impl Slot {
     pub fn host(&mut self) -> &mut Host {
@@ -76,7 +76,7 @@ impl Instance {
         let heap = &self.memories.heap;
         // SAFETY: no message is running, and nothing holds a slice of the heap between messages.
         state.heap.pages.for_each_change_from(&self.mirror, |extent| unsafe { heap.place(extent) });
-        self.mirror = state.heap.pages.clone();
+        self.mirror.clone_from(&state.heap.pages);
         wasm.set_globals(module, &state.globals)
     }
 
@@ -86,7 +86,7 @@ impl Instance {
         module: &Module,
         state: &WasmState,
         entry: Entry,
-        invocation: Invocation,
+        invocation: Box<Invocation>,
         watch: &mut Watch,
     ) -> (Outcome, Option<Self>) {
         let Self { wasm, memories, mut mirror } = self;
@@ -175,7 +175,7 @@ fn reconcile(host: &mut Host, mirror: &mut PageMap, commit: bool) -> u64 {
         if page != mirror.page(index) {
             changed += 1;
             match commit {
-                true => *mirror.page_mut(index) = *page,
+                true => mirror.set_page(index, page),
                 false => *page = *mirror.page(index),
             }
         }

@@ -1,12 +1,15 @@
 //! The instances that are kept between messages.
 
-use cannery_protocol::{GIB, Principal};
+use cannery_protocol::{GIB, MIB, Principal};
 use lru::LruCache;
 
 use crate::instance::Instance;
 
 const MAX_INSTANCES: usize = 1024;
 const MAX_HEAP_BYTES: u64 = 8 * GIB;
+/// Once the pool has this much, canisters take over each other's heaps, if those are small.
+const AMPLE_HEAP_BYTES: u64 = GIB;
+const SMALL_HEAP_BYTES: u64 = 64 * MIB;
 
 /// Compiled code, and the canister that last ran on it.
 type Key = (blake3::Hash, Principal);
@@ -26,10 +29,13 @@ impl Pool {
     pub fn take(&mut self, key: Key) -> Option<Instance> {
         let own = self.idle.peek_mut(&key).and_then(Vec::pop);
         own.inspect(|instance| self.discount(instance)).or_else(|| {
-            // The instance about to be evicted will do if it has the same code: canisters made
-            // from one module share most of their pages.
-            let ((code, _), _) = self.idle.peek_lru()?;
-            (self.instances >= MAX_INSTANCES && *code == key.0).then(|| self.take_oldest())?
+            // The oldest will do if it has the same code: canisters made from one module share most
+            // of their pages.
+            let ((code, _), oldest) = self.idle.peek_lru()?;
+            let is_small = oldest.last().is_some_and(|it| it.heap_bytes() <= SMALL_HEAP_BYTES);
+            let is_full = self.instances >= MAX_INSTANCES
+                || (is_small && self.heap_bytes >= AMPLE_HEAP_BYTES);
+            (is_full && *code == key.0).then(|| self.take_oldest())?
         })
     }
 

@@ -40,7 +40,15 @@ struct Branch {
 
 impl Leaf {
     pub fn new(page: &Page) -> Arc<Self> {
-        Arc::new(Self { page: *page, digest: OnceLock::new() })
+        // `Arc::new` would copy the page twice, by way of the stack.
+        let mut leaf = Arc::<Self>::new_uninit();
+        let place = Arc::get_mut(&mut leaf).expect("it is new").as_mut_ptr();
+        // SAFETY: both fields are written in place before it is taken to be whole.
+        unsafe {
+            (&raw mut (*place).page).copy_from_nonoverlapping(page, 1);
+            (&raw mut (*place).digest).write(OnceLock::new());
+            leaf.assume_init()
+        }
     }
 
     /// A leaf never moves to another index.

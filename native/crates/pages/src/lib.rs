@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use itertools::{Either, Itertools};
 
-use self::delta::Delta;
+use self::delta::{Delta, Leaf};
 pub use self::digest::Digest;
 pub use self::layer::{Base, Layer, PageFile, Run};
 pub use self::version::{Patch, Version};
@@ -56,6 +56,11 @@ impl PageMap {
 
     pub fn page_mut(&mut self, index: u64) -> &mut Page {
         self.delta.get_mut(index, || stored_page(&self.base, index))
+    }
+
+    /// Where the old page is shared, this spares copying it first.
+    pub fn set_page(&mut self, index: u64, page: &Page) {
+        self.delta.insert(index, Leaf::new(page));
     }
 
     pub fn read(&self, offset: u64, buffer: &mut [u8]) {

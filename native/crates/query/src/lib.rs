@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use self::cache::Cache;
 pub use self::pool::{Busy, Length, Pool, Sharding};
+use self::scout::Findings;
 use self::times::{Method, Times};
 use self::walk::{Role, Walk};
 
@@ -101,11 +102,11 @@ impl Queries {
         keep_going: &mut dyn FnMut() -> bool,
     ) -> Result<Answer, Interrupted> {
         let _running = self.0.running.clone();
-        let is_for_wasm = method_of(state, query.receiver, &query.method).is_some();
         let mut walk = Walk::new(self, state, engine, Role::Answer, keep_going);
         let answer = walk.answer(query, observer)?;
-        let count = if walk.into_findings().has_run { &self.0.misses } else { &self.0.hits };
-        count.fetch_add(is_for_wasm.into(), Relaxed);
+        let Findings { has_run, has_recalled, .. } = walk.into_findings();
+        let count = if has_run { &self.0.misses } else { &self.0.hits };
+        count.fetch_add((has_run || has_recalled).into(), Relaxed);
         Ok(answer)
     }
 

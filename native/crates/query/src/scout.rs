@@ -22,11 +22,12 @@ const POLL: Duration = Duration::from_millis(50);
 /// Dropping it calls the scout off.
 pub struct Scout(Arc<Errand>);
 
-/// What a scout found, and whether it had to run any Wasm for that.
+/// What a walk found, and how it came by that.
 #[derive(Default)]
 pub struct Findings {
     pub memos: Vec<Arc<Memo>>,
     pub has_run: bool,
+    pub has_recalled: bool,
 }
 
 struct Errand {

@@ -121,6 +121,7 @@ impl Runner for Walk<'_> {
         let slot = cache.slot(step);
         let recalled =
             self.recall_foreseen(step, after).or_else(|| cache.recall(slot?, step, after));
+        self.findings.has_recalled |= recalled.is_some();
         let (outcome, memo) = match recalled {
             Some(memo) => (memo.replay(step.state), Some(memo)),
             None => {
@@ -164,7 +165,7 @@ impl Runner for Walk<'_> {
 
     fn reach(&mut self, ticket: usize) -> Result<(), Interrupted> {
         let scout = self.scouts[ticket].take().expect("a call is reached once");
-        if let Some(Findings { memos, has_run }) = scout.recall(self.keep_going)? {
+        if let Some(Findings { memos, has_run, .. }) = scout.recall(self.keep_going)? {
             self.queries.0.fanned_out.fetch_add(u64::from(!memos.is_empty()), Relaxed);
             self.findings.has_run |= has_run;
             self.foreseen = memos.into();

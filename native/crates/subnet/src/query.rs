@@ -89,7 +89,7 @@ impl Step<'_> {
         keep_going: &mut dyn FnMut() -> bool,
     ) -> Result<Outcome, Interrupted> {
         let Self { module, state, entry, invocation } = self;
-        let job = execution::run(engine, module, state, *entry, invocation.clone());
+        let job = execution::run(engine, module, state, *entry, invocation.clone().into());
         cannery_engine::finish(job, keep_going).ok_or(Interrupted)
     }
 }

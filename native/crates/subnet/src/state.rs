@@ -223,7 +223,7 @@ impl State {
 
     /// Adds a canister, or puts back a changed copy of one.
     pub(crate) fn insert(&mut self, mut canister: Canister) {
-        debug_assert_ne!(canister.id, MANAGEMENT);
+        assert_ne!(canister.id, MANAGEMENT);
         self.agenda.list(&mut canister, &self.spec, self.rent_collected_at);
         self.canisters.insert(canister.id, Arc::new(canister));
     }

@@ -108,7 +108,7 @@ fn call_with_best_effort_response(host: &mut Host, seconds: u32) -> Result<()> {
 pub fn call_cycles_add(host: &mut Host, amount: Cycles) -> Result<()> {
     host.enter(Contexts::TASKS.and(&[Update, Reply, Reject]), CALL)?;
     let call = pending(&mut host.pending_call, host.function)?;
-    let Invocation { canister, subnet, .. } = &mut host.invocation;
+    let Invocation { canister, subnet, .. } = &mut *host.invocation;
     if amount > canister.account.liquid(&subnet.fees) {
         return Err(Error::CyclesForCall(OutOfCycles { canister: canister.id, shortfall: None }));
     }
@@ -120,7 +120,7 @@ pub fn call_cycles_add(host: &mut Host, amount: Cycles) -> Result<()> {
 fn call_perform(host: &mut Host) -> Result<u32> {
     host.enter(CALLING, 5_000)?;
     let mut call = *host.pending_call.take().ok_or_else(|| no_call(host.function))?;
-    let Invocation { canister, subnet, room, .. } = &mut host.invocation;
+    let Invocation { canister, subnet, room, .. } = &mut *host.invocation;
     let bytes = (call.method.len() + call.arg.len()) as u64;
     call.prepaid_transmission = subnet.fees.transmission(bytes);
     call.prepaid_execution = subnet.fees.execution(subnet.limits.message, host.wasm64);

@@ -7,9 +7,10 @@
 //! addresses are known to be in bounds. `marks` describes what the marks mean.
 
 use wasm_encoder::reencode::Reencode;
-use wasm_encoder::{BlockType, Function, InstructionSink, MemArg, ValType};
+use wasm_encoder::{BlockType, BranchHint, Function, InstructionSink, MemArg, ValType};
 use wasmparser::{FunctionBody, Operator};
 
+use super::marked::{self, Unmarked};
 use super::{Layout, Result};
 use crate::costs::{self, Access};
 use crate::marks::{self, PAGE_BITS, REGION_BITS};
@@ -17,6 +18,8 @@ use crate::probe::Probes;
 
 /// Beyond every instruction limit, yet too small to wrap the counter.
 const LARGEST_CHARGE: i64 = 1 << 62;
+
+const UNLIKELY: u32 = 0;
 
 /// The locals added to a function, in the order they are declared.
 #[derive(Clone, Copy)]
@@ -40,6 +43,9 @@ struct Writer {
     function: Function,
     layout: Layout,
     first_local: u32,
+    /// For each access to memory that is yet to be written.
+    unmarked: std::vec::IntoIter<Unmarked>,
+    hints: Vec<BranchHint>,
 }
 
 /// Unlike a block that is paid for, a stretch ends at a call, which may never return.
@@ -53,7 +59,7 @@ pub fn rewrite(
     (index, parameters): (u32, u32),
     mut layout: Layout,
     stretches: &mut usize,
-) -> Result<Function> {
+) -> Result<(Function, Vec<BranchHint>)> {
     let mut locals = Vec::new();
     for group in body.get_locals_reader()? {
         let (count, ty) = group?;
@@ -62,6 +68,7 @@ pub fn rewrite(
     let mut writer = Writer::new(parameters, locals, layout);
     let operators: Vec<Operator> =
         body.get_operators_reader()?.into_iter().collect::<wasmparser::Result<_>>()?;
+    writer.unmarked = marked::analyse(&operators).into_iter();
 
     if layout.probes == Some(Probes::Calls) {
         let frame = writer.local(Local::Frame);
@@ -92,7 +99,7 @@ pub fn rewrite(
         }
         checked = matches!(block.last(), Some(Operator::Loop { .. }));
     }
-    Ok(writer.function)
+    Ok((writer.function, writer.hints))
 }
 
 /// A function of an address and a length that marks that range, for the bulk operators.
@@ -124,7 +131,8 @@ impl Writer {
         let added = [I64, address, address, address, I32, I32, I32, I64, F32, F64, V128];
         locals.extend(added.map(|ty| (1, ty)));
         locals.extend((layout.probes == Some(Probes::Calls)).then_some((1, I32)));
-        Self { function: Function::new(locals), layout, first_local }
+        let (unmarked, hints) = Default::default();
+        Self { function: Function::new(locals), layout, first_local, unmarked, hints }
     }
 
     fn code(&mut self) -> InstructionSink<'_> {
@@ -221,7 +229,10 @@ impl Writer {
 
     fn check(&mut self) {
         let (left, refill) = (self.local(Local::Left), self.layout.refill);
-        self.code().local_get(left).i64_const(0).i64_lt_s().if_(BlockType::Empty);
+        self.code().local_get(left).i64_const(0).i64_lt_s();
+        let branch_func_offset = self.function.byte_len() as u32;
+        self.hints.push(BranchHint { branch_func_offset, branch_hint_value: UNLIKELY });
+        self.code().if_(BlockType::Empty);
         self.store_counter();
         self.code().call(refill);
         self.load_counter();
@@ -250,6 +261,12 @@ impl Writer {
         let bits = if writes { PAGE_BITS } else { REGION_BITS };
         let first = memarg.offset as i64;
         let last = first.wrapping_add((1 << memarg.max_align) - 1);
+        let (first, last) = match self.unmarked.next().expect("each was analysed") {
+            Unmarked::Neither => return,
+            Unmarked::First => (first, first),
+            Unmarked::Last => (last, last),
+            Unmarked::Both => (first, last),
+        };
         self.unit_of(address, first, bits);
         self.unit_of(address, last, bits).i32_add();
         self.mark(writes);
@@ -336,7 +353,7 @@ fn nesting(operator: &Operator) -> i64 {
 }
 
 /// Whether control can leave the function at an operator that lies `depth` blocks deep in it.
-fn is_observable(operator: &Operator, depth: i64) -> bool {
+pub fn is_observable(operator: &Operator, depth: i64) -> bool {
     use Operator::*;
     let returns = |label: u32| i64::from(label) == depth;
     match operator {

@@ -4,14 +4,15 @@
 //! exports are numbered, so modules that differ only in data or in method names compile alike.
 
 mod body;
+mod marked;
 
 use std::convert::Infallible;
 
 use wasm_encoder::reencode::{self, Reencode};
 use wasm_encoder::{
-    CodeSection, DataCountSection, DataSection, ElementSection, EntityType, ExportKind,
-    ExportSection, FunctionSection, GlobalSection, ImportSection, MemorySection, MemoryType,
-    TableSection, TypeSection, ValType,
+    BranchHints, CodeSection, DataCountSection, DataSection, ElementSection, EntityType,
+    ExportKind, ExportSection, FunctionSection, GlobalSection, ImportSection, MemorySection,
+    MemoryType, TableSection, TypeSection, ValType,
 };
 use wasmparser::DataKind;
 
@@ -69,9 +70,10 @@ impl Reencode for Layout {
 
 /// Equal for two modules only if [`instrument`] makes the same of them.
 pub fn fingerprint(module: &Valid, probes: Option<Probes>) -> blake3::Hash {
-    const SOURCES: [&str; 4] = [
+    const SOURCES: [&str; 5] = [
         include_str!("mod.rs"),
         include_str!("body.rs"),
+        include_str!("marked.rs"),
         include_str!("../costs.rs"),
         include_str!("../marks.rs"),
     ];
@@ -123,11 +125,14 @@ pub fn instrument(valid: &Valid, probes: Option<Probes>) -> Result<Vec<u8>> {
     }
 
     let (mut declarations, mut code) = (FunctionSection::new(), CodeSection::new());
-    let mut stretches = 0;
+    let (mut stretches, mut hints) = (0, BranchHints::new());
     for (body, index) in module.bodies.iter().zip(imported..) {
         declarations.function(module.functions[index as usize]);
         let parameters = module.function_type(index).params().len() as u32;
-        code.function(&body::rewrite(body, (index, parameters), layout, &mut stretches)?);
+        let (function, unlikely) =
+            body::rewrite(body, (index, parameters), layout, &mut stretches)?;
+        code.function(&function);
+        hints.function_hints(index + INJECTED, unlikely);
     }
     for writes in [false, true] {
         declarations.function(marker_type);
@@ -158,7 +163,7 @@ pub fn instrument(valid: &Valid, probes: Option<Probes>) -> Result<Vec<u8>> {
         .section(&globals)
         .section(&exports(module, layout)?);
     output.section(&elements).section(&DataCountSection { count: data.len() });
-    output.section(&code).section(&data);
+    output.section(&hints).section(&code).section(&data);
     Ok(output.finish())
 }
 

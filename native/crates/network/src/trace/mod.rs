@@ -21,6 +21,7 @@ use self::tree::{Moment, Tree};
 const ENTRY_BYTES: usize = 400;
 const USAGE_BYTES: usize = 100;
 const FRAME_BYTES: usize = 32;
+const ABRIDGED_BYTES: usize = 4096;
 
 /// Shared between whoever made the call and the network that is running it.
 pub type SharedTrace = Arc<Mutex<Trace>>;
@@ -161,11 +162,27 @@ impl Story {
         if let Some(round) = &self.round {
             self.bill.enter(&event, round, fits);
         }
-        if fits {
+        let event = if fits { Some(event) } else { abridged(event, cause) };
+        if let Some(event) = event {
             self.steps += 1;
             self.tree.add(cause, event, self.round.map(|round| Moment { round, step: self.steps }));
         }
     }
+}
+
+/// However large a call is, its own beginning and end are kept, so that it can be listed.
+fn abridged(mut event: Event, cause: Cause) -> Option<Event> {
+    match &mut event {
+        _ if cause.call != cause.root => return None,
+        Event::Called { arg: blob, .. } | Event::Answered { answer: Ok(blob), .. } => {
+            *blob = blob[..blob.len().min(ABRIDGED_BYTES)].into();
+        }
+        Event::Answered { answer: Err(Reject { message, .. }), .. } => {
+            *message = message[..message.floor_char_boundary(ABRIDGED_BYTES)].into();
+        }
+        _ => return None,
+    }
+    Some(event)
 }
 
 /// `None` for an event that only changes what is kept already.

@@ -90,7 +90,7 @@ pub async fn run(
     module: &Module,
     state: &WasmState,
     entry: Entry,
-    invocation: Invocation,
+    invocation: Box<Invocation>,
 ) -> Outcome {
     match built_in::run(module, state, entry, &invocation) {
         Some(outcome) => outcome,
@@ -334,20 +334,19 @@ impl Canister {
         };
         let entry = entry.expect("checked when it was prepared");
         let (engine, subnet) = (engine.clone(), scope.spec.clone());
-        let invocation = Invocation { context, subnet, time, canister, message, budget, room };
+        let invocation =
+            Box::new(Invocation { context, subnet, time, canister, message, budget, room });
 
         async move {
-            let cleanup =
-                cleanup.map(|(entry, budget)| (entry, budget, Box::new(invocation.clone())));
+            let cleanup = cleanup.map(|(entry, budget)| (entry, budget, invocation.clone()));
             let outcome = match is_doomed {
                 true => Outcome::failed(Error::CalledTrap(INJECTED.into(), Default::default())),
                 false => run(&engine, &module, &state, entry, invocation).await,
             };
             let cleanup = match cleanup {
-                Some((entry, budget, invocation)) if outcome.result.is_err() => {
-                    let budget = budget.after(outcome.instructions);
-                    let invocation =
-                        Invocation { context: Context::Cleanup, budget, ..*invocation };
+                Some((entry, budget, mut invocation)) if outcome.result.is_err() => {
+                    invocation.budget = budget.after(outcome.instructions);
+                    invocation.context = Context::Cleanup;
                     Some(Box::new(engine.run(&module, &state, entry, invocation).await))
                 }
                 _ => None,

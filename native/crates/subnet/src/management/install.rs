@@ -410,7 +410,8 @@ impl Job {
             budget: self.budget,
             room: self.room,
         };
-        let mut outcome = self.engine.run(&code.module, &code.state, entry, invocation).await;
+        let mut outcome =
+            self.engine.run(&code.module, &code.state, entry, invocation.into()).await;
         self.budget = self.budget.after(outcome.instructions);
         canister.append_log(std::mem::take(&mut outcome.log));
         let result = outcome.result.clone();
