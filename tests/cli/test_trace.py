@@ -102,6 +102,9 @@ def without_steps(trace):
 def test_a_call_too_large_for_the_network_to_remember_is_traced_by_replay(deployed):
     done = deployed.cli("call", "tally", "echo", f'("{"x" * 100_000}")', "--update", "--trace")
     assert done.stderr.count("…[99,901 more characters]") == 2
+    tally = deployed.handle()
+    deployed.connect().management.upload_chunk({"canister_id": tally.id, "chunk": bytes(300_000)})
+    assert "…[299,967 more bytes]" in deployed.cli("trace").stdout
 
 
 def test_a_call_to_a_checkpoint_is_traced_too(deployed):
