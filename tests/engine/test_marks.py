@@ -94,7 +94,8 @@ def program(rng):
 DIGEST = f"""
     (local $at iN) (local $sum i64)
     (loop $next
-        (local.set $sum (i64.add (i64.rotl (local.get $sum) (i64.const 1)) (i64.load (local.get $at))))
+        (local.set $sum
+            (i64.add (i64.rotl (local.get $sum) (i64.const 1)) (i64.load (local.get $at))))
         (br_if $next (iN.lt_u
             (local.tee $at (iN.add (local.get $at) (iN.const 8))) (iN.const {PAGES * REGION}))))
     (call $reply_i64 (local.get $sum))
