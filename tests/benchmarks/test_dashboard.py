@@ -5,6 +5,7 @@
 
 import os
 import re
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, islice
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 from cannery_emulator import _native, control
 from support.node import chromium
 from support.served import serving
+from support.tally import eventually
 
 COUNTER = Path(__file__).with_name("counter.wat")
 SCALE = float(os.environ.get("CANNERY_BENCH_SCALE", "1"))
@@ -35,6 +37,10 @@ VIEWS = {
 }
 
 
+def totals(served):
+    return served.ask("network")["subnets"][0]["totals"]
+
+
 def resident_mib(served):
     status = control.status(served.folder)
     pids = {"supervisor": status["pid"], "replica": status["subnets"][0]["pid"]}
@@ -52,7 +58,10 @@ def network(request, tmp_path_factory):
         memory = {f"canisters: {canisters:,}": resident_mib(served)}
         turns, step = cycle(counters), max(calls // 4, 1)
         for made in range(step, calls + 1, step):
-            assert all(pool.map(lambda it: it.increment(), islice(turns, step)))
+            # They are not waited for one by one, as checking certificates would take minutes.
+            wanted = totals(served)["replies"] + step
+            deque(pool.map(lambda it: it.increment.submit(), islice(turns, step)), maxlen=0)
+            eventually(lambda wanted=wanted: totals(served)["replies"] == wanted)
             memory[f"calls: {made:,}"] = resident_mib(served)
         [last] = served.ask("calls", limit=1)["calls"]
         yield served, {"canister": last["canister"], "call": last["id"]}, memory
@@ -94,7 +103,7 @@ def test_drawn(benchmark, network, browser, view):
 def test_memory(network, capsys):
     served, _, memory = network
     stages = memory | {"after the views": resident_mib(served)}
-    assert served.ask("network")["subnets"][0]["totals"]["rejects"] == 0
+    assert totals(served)["rejects"] == 0
     with capsys.disabled():
         for stage, held in stages.items():
             print(f"\n{stage:20} {', '.join(f'{k} {v} MiB' for k, v in held.items())}", end="")
