@@ -121,7 +121,7 @@ impl Engine {
 
     /// Validates a module without compiling it.
     pub fn check(&self, bytes: &[u8]) -> Result<()> {
-        if !self.shared.modules.lock().contains(&Sha256::digest(bytes)[..]) {
+        if self.loaded(bytes).is_none() {
             validate(&decompress(bytes)?, &self.shared.system_api.signatures)?;
         }
         Ok(())
@@ -138,11 +138,18 @@ impl Engine {
         }
     }
 
+    /// Comparing with each is many times quicker than hashing.
+    fn loaded(&self, bytes: &[u8]) -> Option<Arc<Module>> {
+        let mut modules = self.shared.modules.lock();
+        let hash = *modules.iter().find(|(_, module)| *module.bytes == *bytes)?.0;
+        modules.get(&hash).cloned()
+    }
+
     fn compile(&self, bytes: Blob) -> Result<Arc<Module>> {
-        let hash = Sha256::digest(&bytes).into();
-        if let Some(module) = self.shared.modules.lock().get(&hash) {
-            return Ok(module.clone());
+        if let Some(module) = self.loaded(&bytes) {
+            return Ok(module);
         }
+        let hash = Sha256::digest(&bytes).into();
         let wasm = decompress(&bytes)?;
         let valid = validate(&wasm, &self.shared.system_api.signatures)?;
         let code = self.code(&valid, &bytes, None)?;
