@@ -10,7 +10,7 @@ import random
 import pytest
 
 from cannery import Network
-from engine.harness import PAGE, REGION, finish
+from engine.harness import GIB, PAGE, REGION, finish, rejected
 from support.wat import canister, query, update
 
 PAGES, LOCALS = 64, 3
@@ -119,3 +119,18 @@ def test_programs_cost_and_write_the_same_with_every_mark_set(profile, wasm64):
             yield net.query(target, "digest")
 
     assert list(outcomes("add")) == list(outcomes("xor"))
+
+
+def test_a_write_that_wraps_round_a_full_heap_is_undone_when_the_next_traps(net):
+    body = f"""(local $p i32) (local.set $p (i32.const {4 * GIB - 8}))
+        (i32.store (local.get $p) (i32.const 1))
+        (i32.store (i32.add (local.get $p) (i32.const 8)) (i32.const 1))
+        (i64.store (i32.add (local.get $p) (i32.const 6)) (i64.const 1))"""
+    start = query("start", "(call $reply (i32.const 0) (i32.const 4))")
+    module = canister(update("run", body), start, pages=4 * GIB // REGION)
+    target = net.deploy(module, settings={"wasm_memory_limit": 0})
+
+    with rejected("IC0502", "heap out of bounds"):
+        net.update(target, "run")
+
+    assert net.query(target, "start") == bytes(4)

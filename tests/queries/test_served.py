@@ -3,13 +3,14 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import cbor2
+import httpx
 import pytest
 
 from cannery import Identity, ProjectError, connect
 from cannery.project.manifest import load_wishes
 from cannery_emulator import api, control
 from cannery_emulator.plan import Plan, QueryPlan
-from support import load
+from support import envelopes, load
 from support.envelopes import Key
 from support.puppet import leaves
 from support.spinner import spinner
@@ -106,6 +107,21 @@ def test_calls_in_one_block_share_a_signature_and_learn_nothing_of_each_other(se
     assert sorted(numbers(it)[0] for it in replies) == list(range(256))
     ids = [next(path[1] for path in it if path[0] == b"request_status") for it in shown]
     assert [sum(it in answer.body for it in ids) for answer in answers] == [1] * 256
+
+
+def test_a_synchronous_call_to_a_paused_network_is_told_to_poll(serve, tmp_path):
+    url, net, counter = serve()
+    control.order(tmp_path, "pause")
+    # A call that came before the replica had heard would be answered along with that news.
+    for count in range(2):
+        fields = {"canister_id": bytes(counter.id), "method_name": "add", "arg": words(count + 1)}
+        body = envelopes.envelope(envelopes.content("call", None, **fields), None)
+        path = f"/api/v3/canister/{counter.id}/call"
+        assert httpx.post(url + path, content=body, trust_env=False, timeout=30).status_code == 202
+
+    control.order(tmp_path, "resume")
+
+    eventually(lambda: numbers(net.query(counter, "short", words(1))) == [3])
 
 
 def test_an_agent_verifies_certificates_that_share_a_signature(serve):

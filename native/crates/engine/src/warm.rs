@@ -2,6 +2,7 @@
 
 use cannery_protocol::{GIB, MIB, Principal};
 use lru::LruCache;
+use rustc_hash::FxBuildHasher;
 
 use crate::instance::Instance;
 
@@ -16,14 +17,14 @@ type Key = (blake3::Hash, Principal);
 
 pub struct Pool {
     /// A canister has more than one after it has run on several threads at once.
-    idle: LruCache<Key, Vec<Instance>>,
+    idle: LruCache<Key, Vec<Instance>, FxBuildHasher>,
     instances: usize,
     heap_bytes: u64,
 }
 
 impl Pool {
     pub fn new() -> Self {
-        Self { idle: LruCache::unbounded(), instances: 0, heap_bytes: 0 }
+        Self { idle: LruCache::unbounded_with_hasher(FxBuildHasher), instances: 0, heap_bytes: 0 }
     }
 
     pub fn take(&mut self, key: Key) -> Option<Instance> {
@@ -31,11 +32,11 @@ impl Pool {
         own.inspect(|instance| self.discount(instance)).or_else(|| {
             // The oldest will do if it has the same code: canisters made from one module share most
             // of their pages.
-            let ((code, _), oldest) = self.idle.peek_lru()?;
-            let is_small = oldest.last().is_some_and(|it| it.heap_bytes() <= SMALL_HEAP_BYTES);
+            let ((code, _), oldest) = self.oldest()?;
+            let is_small = oldest.last()?.heap_bytes() <= SMALL_HEAP_BYTES;
             let is_full = self.instances >= MAX_INSTANCES
                 || (is_small && self.heap_bytes >= AMPLE_HEAP_BYTES);
-            (is_full && *code == key.0).then(|| self.take_oldest())?
+            (is_full && code == key.0).then(|| self.take_oldest())?
         })
     }
 
@@ -49,18 +50,16 @@ impl Pool {
     }
 
     fn take_oldest(&mut self) -> Option<Instance> {
-        loop {
-            let key = *self.idle.peek_lru()?.0;
-            let instances = self.idle.peek_mut(&key)?;
-            let instance = instances.pop();
-            if instances.is_empty() {
-                self.idle.pop_lru();
-            }
-            if let Some(instance) = instance {
-                self.discount(&instance);
-                return Some(instance);
-            }
+        self.oldest()?.1.pop().inspect(|instance| self.discount(instance))
+    }
+
+    /// A canister's list is empty while its instances are running, and after one is lost.
+    fn oldest(&mut self) -> Option<(Key, &mut Vec<Instance>)> {
+        while self.idle.peek_lru()?.1.is_empty() {
+            self.idle.pop_lru();
         }
+        let key = *self.idle.peek_lru()?.0;
+        self.idle.peek_mut(&key).map(|instances| (key, instances))
     }
 
     fn discount(&mut self, instance: &Instance) {

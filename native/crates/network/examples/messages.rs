@@ -15,10 +15,6 @@ use serde_json::json;
 const BATCHES: usize = 201;
 const BATCH: u32 = 1_000;
 
-/// As in the Python extension.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() {
     let path = std::env::args().nth(1).expect("the path of counter.wat");
     let module = wat::parse_file(path).unwrap();

@@ -17,10 +17,6 @@ mod web;
 
 use pyo3::prelude::*;
 
-/// A message makes dozens of small allocations, and each page that it commits is one more.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[pymodule]
 mod _native {
     #[pymodule_export]

@@ -55,16 +55,15 @@ impl State {
         on_print: &mut dyn FnMut(Blob),
     ) -> Result<(), Reject> {
         let (payer, command) = classify(ingress)?;
-        let payer = payer.map(|id| self.canister(id).ok_or_else(|| not_found(id))).transpose()?;
-        if let Some(payer) = &payer {
+        if let Some(id) = payer {
+            let Some(payer) = &self.canister(id) else { return Err(not_found(id)) };
             let fee = self.spec.fees.ingress(ingress.envelope_bytes);
             payer.can_afford(fee, ingress.sender, &self.spec.fees)?;
+            if command.is_none() {
+                return self.inspect(payer, ingress, engine, on_print);
+            }
         }
-        match (command, payer) {
-            (Some(command), _) => command.admit(self, ingress),
-            (None, Some(canister)) => self.inspect(&canister, ingress, engine, on_print),
-            (None, None) => unreachable!("a canister pays for its own ingress"),
-        }
+        command.expect("a canister pays for its own ingress").admit(self, ingress)
     }
 
     fn inspect(

@@ -233,6 +233,7 @@ impl Touch {
         // With other operands, an address can also be out of bounds by overflowing.
         let goes_on = |run: &Self| {
             run.bytes.is_like(&self.bytes)
+                && run.bytes.first <= self.bytes.first
                 && self.operand.is_none_or(|it| run.operand.unwrap_or(run.bytes.first) == it)
                 && self.bytes.last - run.marked_to <= self.bytes.unit()
         };

@@ -47,6 +47,8 @@ pub struct Replica {
 struct Shared {
     state: Arc<State>,
     published_at: Option<Instant>,
+    /// When the subnet was asked for a fresher state, which is yet to come.
+    woken_at: Option<Instant>,
     outlook: Outlook,
     /// The last question about that, and the last that was answered, with the height then.
     asked: u64,
@@ -70,7 +72,13 @@ impl Shared {
         let is_stale = self.published_at.is_none_or(|time| time.elapsed() > SECOND)
             || self.state.time() + SECOND < host_time();
         let is_idle = || !self.state.has_messages() && self.pending.is_empty();
-        is_stale && is_idle() && self.outlook.halted.is_none() && !self.outlook.is_paused
+        // The block may be a long one, and nobody waits for it for more than a second.
+        let is_overdue = self.woken_at.is_some_and(|time| time.elapsed() > SECOND);
+        is_stale
+            && !is_overdue
+            && is_idle()
+            && self.outlook.halted.is_none()
+            && !self.outlook.is_paused
     }
 }
 
@@ -98,6 +106,7 @@ impl Replica {
             shared: Mutex::new(Shared {
                 state: Arc::new(node.state.clone()),
                 published_at: None,
+                woken_at: None,
                 outlook: Outlook::default(),
                 asked: 0,
                 answered: (0, 0),
@@ -175,7 +184,8 @@ impl Replica {
         let mut shared = self.shared.lock();
         if shared.needs_block() {
             self.tell(&Note::Wake);
-            self.published.wait_for(&mut shared, SECOND);
+            let deadline = *shared.woken_at.get_or_insert_with(Instant::now) + SECOND;
+            self.published.wait_until(&mut shared, deadline);
         }
         shared.state.clone()
     }
@@ -202,10 +212,13 @@ impl Replica {
             deadline,
             responder,
         }));
+        // No block may come to make the executor look at the waiters.
+        let is_held = shared.outlook != Outlook::default();
         drop(shared);
-        if is_known {
+        if is_known || is_held {
             self.assign(Task::Look);
-        } else {
+        }
+        if !is_known {
             self.tell(&Note::Submit(ingress));
         }
         Ok(())
@@ -214,7 +227,7 @@ impl Replica {
     pub fn publish(&self, state: Arc<State>, requests: &[RequestId]) {
         let mut shared = self.shared.lock();
         let _freed_once_unlocked = std::mem::replace(&mut shared.state, state);
-        shared.published_at = Some(Instant::now());
+        (shared.published_at, shared.woken_at) = (Some(Instant::now()), None);
         for id in requests {
             shared.pending_bytes -= shared.pending.remove(id).unwrap_or(0);
         }
