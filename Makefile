@@ -44,6 +44,10 @@ lint: install
 	@set -eu; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
 	export CARGO_TARGET_DIR=$${CARGO_TARGET_DIR:-$(CURDIR)/native/target}; \
 	for template in rust web; do (cd "$$folder" && cannery init "$$template-template" --template $$template); done; \
+	for lesson in $(notdir $(wildcard course/[0-9]*)); do \
+		cannery workshop begin $$lesson "$$folder/$$lesson" --language rust; \
+		cannery workshop begin $$lesson "$$folder/$$lesson-solution" --language rust --solution; \
+	done; \
 	for crate in $(CANISTER_CRATES) "$$folder"/*; do \
 		(set -x; cd "$$crate"; cargo fmt --all --check; cargo clippy --quiet --workspace --locked -- -D warnings); \
 	done
@@ -51,7 +55,7 @@ lint: install
 bench: install
 	$(BIN)/pytest tests/benchmarks --benchmark-columns=median,iqr,rounds
 
-# Through pip, because a bare `maturin build` skips the backend that adds sdk/ and templates/.
+# Through pip, because a bare `maturin build` skips the backend that adds sdk/, templates/ and course/.
 wheel: $(DEPENDENCIES)
 	runtime=$$(PYTHONPATH=sdk:emulator $(BIN)/python -m cannery.compiler) && \
 	CANNERY_WHEEL_RUNTIME="$$runtime" MATURIN_PEP517_ARGS="--compatibility pypi" \

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cannery.cli import canister, checkpoint, clock, cycles, fault, identity
+from cannery.cli import canister, checkpoint, clock, cycles, fault, identity, workshop
 from cannery.cli.bill import bill
 from cannery.cli.bindings import bindings
 from cannery.cli.build import build
@@ -62,6 +62,7 @@ app.add_typer(clock.app, name="clock")
 app.add_typer(cycles.app, name="cycles")
 app.add_typer(fault.app, name="fault")
 app.add_typer(identity.app, name="identity")
+app.add_typer(workshop.app, name="workshop")
 
 
 def _show_version(asked: bool) -> None:

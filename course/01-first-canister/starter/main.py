@@ -1,0 +1,6 @@
+from cannery.cdk import query
+
+
+@query
+def greet(name: str) -> str:
+    return "Hello, world!"

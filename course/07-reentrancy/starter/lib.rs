@@ -1,0 +1,33 @@
+use std::cell::Cell;
+
+use candid::Principal;
+use ic_cdk::call::Call;
+
+thread_local! {
+    static COINS: Cell<u64> = const { Cell::new(100) };
+}
+
+async fn pay(amount: u64) -> Result<(), String> {
+    let id = ic_cdk::api::env_var_value("PUBLIC_CANISTER_ID:ledger");
+    let ledger = Principal::from_text(id).expect("deploying sets it");
+    let answer = Call::unbounded_wait(ledger, "pay").with_arg(amount).await;
+    answer.map(drop).map_err(|error| error.to_string())
+}
+
+/// Replies with the amount that was paid.
+#[ic_cdk::update]
+async fn withdraw(amount: u64) -> Result<u64, String> {
+    if amount > COINS.get() {
+        return Err("There is not that much in the vault.".to_string());
+    }
+    pay(amount).await?;
+    COINS.set(COINS.get().saturating_sub(amount));
+    Ok(amount)
+}
+
+#[ic_cdk::query]
+fn balance() -> u64 {
+    COINS.get()
+}
+
+ic_cdk::export_candid!();
