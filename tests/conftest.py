@@ -45,10 +45,15 @@ class Cli:
         }
 
 
+@pytest.fixture(scope="session")
+def cli_in(tmp_path_factory):
+    """Gives the command in a folder, with a config folder of its own and the user's cache."""
+    return lambda cwd: Cli(cwd, {"CANNERY_CONFIG_DIR": str(tmp_path_factory.mktemp("config"))})
+
+
 @pytest.fixture
-def cli(tmp_path, tmp_path_factory):
-    """The command, in `tmp_path`, with a config folder of its own and the user's cache."""
-    return Cli(tmp_path, {"CANNERY_CONFIG_DIR": str(tmp_path_factory.mktemp("config"))})
+def cli(cli_in, tmp_path):
+    return cli_in(tmp_path)
 
 
 @pytest.fixture

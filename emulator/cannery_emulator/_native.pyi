@@ -333,6 +333,10 @@ def take_coverage(cache: _Path) -> str:
 def evict_instances() -> None:
     """The next message to each canister gets a fresh instance."""
 
+def confine(writable: list[Path], readable: list[Path]) -> tuple[str | None, str | None]:
+    """This thread, and those that it starts, give up all other files, the network and other
+    processes. Returns why Landlock is not in force, and why seccomp is not, if they are not."""
+
 def serve(folder: _Path, cache: _Path, queries: str, sockets: list[int]) -> None:
     """Runs a replica on the inherited sockets of the gateway, the compiler and the sequencer."""
 

@@ -45,7 +45,7 @@ class Cluster:
         folders = await asyncio.to_thread(self.folder.ensure, if_new, self.plan.replicas)
         timing = json.dumps(self.plan.timing)
         self.sequencer = _native.Sequencer(len(folders), self.plan.replicas, timing)
-        fetcher.start(self.sequencer, self.plan.outcall_requests)
+        fetcher.start(self.sequencer, self.plan)
         self.subnets = [
             Replicas(*it, self.folder, self.sequencer, self.plan.queries)
             for it in enumerate(folders)

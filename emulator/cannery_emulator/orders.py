@@ -92,10 +92,12 @@ _ORDERS: dict[str, Order] = {
 }
 
 
-def add_routes(app: FastAPI, cluster: Cluster, token: str, more: Mapping[str, Order]) -> None:
+def of(cluster: Cluster) -> dict[str, Order]:
+    return {name: partial(it, cluster) for name, it in _ORDERS.items()}
+
+
+def add_routes(app: FastAPI, token: str, known: Mapping[str, Order]) -> None:
     """Any web page can post to loopback, so an order needs the token in the state folder."""
-    known: dict[str, Order] = {name: partial(it, cluster) for name, it in _ORDERS.items()}
-    known |= more
 
     @app.post("/_/control/{name}")
     async def obey(name: str, request: Request) -> Response:

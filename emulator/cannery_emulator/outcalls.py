@@ -4,7 +4,7 @@ import http.client
 import ipaddress
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 from urllib.parse import SplitResult, quote, urlsplit
 
@@ -58,6 +58,16 @@ def as_a_node(request: Request, send: Callable[[], Fetch]) -> Fetch:
     if header_bytes + len(body) > request.limit:
         return _FATAL, f"Http body exceeds size limit of {request.limit} bytes."
     return status, [(name.lower(), value) for name, value in headers], body
+
+
+def is_listed(url: str, hosts: Collection[str]) -> bool:
+    """Each host is a name, which stands for HTTPS's own port, or `name:port`."""
+    try:
+        parts = urlsplit(url)
+        port = parts.port or (443 if parts.scheme == "https" else 80)
+    except ValueError:
+        return False
+    return f"{parts.hostname}:{port}" in hosts or (port == 443 and parts.hostname in hosts)
 
 
 def _fault(request: Request) -> str | None:

@@ -30,6 +30,13 @@ class QueryPlan(NamedTuple):
         return json.dumps(self._asdict())
 
 
+class HouseRules(NamedTuple):
+    """For a network that strangers share. Like its subnets, they are fixed when it is made."""
+
+    operator: str
+    canister_bytes: int
+
+
 class Plan(NamedTuple):
     subnets: tuple[SubnetPlan, ...] = (SubnetPlan(),)
     profile: str = DEFAULT_PROFILE
@@ -37,12 +44,18 @@ class Plan(NamedTuple):
     replicas: int = 1
     outcall_requests: int = 2
     queries: QueryPlan = QueryPlan()
+    house_rules: HouseRules | None = None
+    outcall_hosts: tuple[str, ...] | None = None
+    """`None` stands for any."""
 
     @classmethod
     def from_json(cls, text: str) -> "Plan":
-        subnets, *rest, queries = json.loads(text)
-        return cls(tuple(SubnetPlan(*it) for it in subnets), *rest)._replace(
-            queries=QueryPlan(*queries)
+        flat = cls(*json.loads(text))
+        return flat._replace(
+            subnets=tuple(SubnetPlan(*it) for it in flat.subnets),
+            queries=QueryPlan(*flat.queries),
+            house_rules=flat.house_rules and HouseRules(*flat.house_rules),
+            outcall_hosts=None if flat.outcall_hosts is None else tuple(flat.outcall_hosts),
         )
 
     def genesis(
@@ -50,5 +63,7 @@ class Plan(NamedTuple):
     ) -> str:
         """In the form that the core reads."""
         fields = {"profile": self.profile, "subnets": [it._asdict() for it in self.subnets]}
-        options = {"backtraces": backtraces, "cycles_ledger": cycles_ledger}
+        options: dict[str, object] = {"backtraces": backtraces, "cycles_ledger": cycles_ledger}
+        if self.house_rules:  # The ledger's stand-in would mint for anyone.
+            options |= {"house_rules": self.house_rules._asdict(), "cycles_ledger": False}
         return json.dumps({**fields, **options, "seed": seed, "time": time_ns})

@@ -48,7 +48,7 @@ def run(
             app = create_app(cluster)
             metrics.add_routes(app, cluster, state_dir)
             its_orders = dashboard.add_routes(app, cluster, state_dir, url, token)
-            orders.add_routes(app, cluster, token, its_orders)
+            orders.add_routes(app, token, orders.of(cluster) | its_orders)
             api = IcApi(cluster.request, app)
             return Gateway(api, url, names=lambda: deployed_names(state_dir, cluster))
 

@@ -28,7 +28,7 @@ class Identity:
     __module__ = "cannery"
 
     def __init__(self) -> None:
-        self._adopt(_new_pem())
+        self._adopt(new_pem())
 
     @classmethod
     def from_pem(cls, pem: str | bytes) -> Self:
@@ -103,7 +103,7 @@ def use(name: str) -> None:
 
 def create(name: str, *, encrypt: bool = False) -> Identity:
     _check_vacant(name)
-    return _keep(name, _new_pem(), encrypt=encrypt)
+    return _keep(name, new_pem(), encrypt=encrypt)
 
 
 def take_in(name: str, file: Path, *, encrypt: bool) -> Identity:
@@ -126,7 +126,7 @@ def export(name: str, password: str | None = None) -> bytes:
     if name == ANONYMOUS:
         raise UsageError("The anonymous identity has no key.")
     if name == DEFAULT and not _file(name).exists():
-        _store(_file(name), _new_pem())
+        _store(_file(name), new_pem())
     if not is_encrypted(name):
         return _file(name).read_bytes()
     sealed = _sealed(name)
@@ -186,7 +186,7 @@ def _check_exists(name: str) -> None:
         raise UsageError(f"There is no identity named {name!r}. {suggest(name, known)}")
 
 
-def _new_pem() -> bytes:
+def new_pem() -> bytes:
     key = b64encode(_ED25519_PKCS8 + os.urandom(32))
     return b"-----BEGIN PRIVATE KEY-----\n%s\n-----END PRIVATE KEY-----\n" % key
 

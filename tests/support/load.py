@@ -35,7 +35,7 @@ def in_turn(url, requests, clients):
     answers, numbered = [None] * len(requests), enumerate(requests)
 
     async def client():
-        connection = await _Connection.open(url)
+        connection = await Connection.open(url)
         for number, request in numbered:
             answers[number] = await connection.ask(request)
         connection.close()
@@ -52,7 +52,7 @@ def on_schedule(url, schedule):
     idle = []
 
     async def ask(request):
-        connection = idle.pop() if idle else await _Connection.open(url)
+        connection = idle.pop() if idle else await Connection.open(url)
         answer = await connection.ask(request)
         idle.append(connection)
         return answer
@@ -80,7 +80,7 @@ def stalled(url, beginning, clients):
         yield
 
 
-class _Connection(asyncio.Protocol):
+class Connection(asyncio.Protocol):
     @classmethod
     async def open(cls, url):
         loop = asyncio.get_running_loop()

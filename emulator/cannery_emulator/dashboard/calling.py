@@ -44,7 +44,10 @@ class Callers:
             request_id, answer = (agent.query if is_query else agent.submit)(
                 (key, target, target, method, arg)
             )
-            return {"request_id": request_id.hex(), "answer": _shown(answer, interface, method)}
+            return {
+                "request_id": request_id.hex(),
+                "answer": shown_answer(answer, interface, method),
+            }
 
         return await asyncio.to_thread(send)
 
@@ -54,7 +57,7 @@ class Callers:
 
         def ask() -> Json | None:
             answer = self._agent().status(key, bytes.fromhex(request_id), target, False)
-            return _shown(answer, interface_of(found), method)
+            return shown_answer(answer, interface_of(found), method)
 
         return await asyncio.to_thread(ask)
 
@@ -71,7 +74,7 @@ class Callers:
         return agent
 
 
-def _shown(answer: Any, interface: _native.Interface | None, method: str) -> Json | None:
+def shown_answer(answer: Any, interface: _native.Interface | None, method: str) -> Json | None:
     if answer is None:
         return None
     if isinstance(answer, bytes):

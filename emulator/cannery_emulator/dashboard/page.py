@@ -31,18 +31,25 @@ HEADERS = {
 
 
 def add_routes(app: FastAPI) -> None:
-    files = {it.relative_to(_STATIC).as_posix(): it for it in _STATIC.rglob("*")}
-
-    @app.get("/_/dashboard")
-    async def page() -> Response:
-        return Response(files["index.html"].read_bytes(), 200, HEADERS, "text/html")
+    add_page(app, "/_/dashboard", _STATIC / "index.html")
+    add_files(app)
 
     @app.get("/_/dashboard/")
     async def with_slash() -> Response:
         return RedirectResponse("/_/dashboard")
 
-    @app.get("/_/dashboard/static/{name:path}")
+
+def add_page(app: FastAPI, path: str, file: Path) -> None:
+    @app.get(path)
+    async def page() -> Response:
+        return Response(file.read_bytes(), 200, HEADERS, "text/html")
+
+
+def add_files(app: FastAPI, path: str = "/_/dashboard/static", folder: Path = _STATIC) -> None:
+    files = {it.relative_to(folder).as_posix(): it for it in folder.rglob("*")}
+
+    @app.get(path + "/{name:path}")
     async def static(name: str) -> Response:
         if not (file := files.get(name)) or file.suffix not in _TYPES:
-            return PlainTextResponse("The dashboard has no such file.", 404)
+            return PlainTextResponse("There is no such file.", 404)
         return Response(file.read_bytes(), 200, HEADERS, _TYPES[file.suffix])

@@ -13,12 +13,13 @@ _OPEN = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.argv[1]))"
 _SECONDS_TO_FAIL = 3
 
 
+NoOpenOption = Annotated[
+    bool, typer.Option("--no-open", help="Only print the link, and open no browser.")
+]
+
+
 def dashboard(
-    identity: IdentityOption = None,
-    no_open: Annotated[
-        bool, typer.Option("--no-open", help="Only print the link, and open no browser.")
-    ] = False,
-    as_json: JsonOption = False,
+    identity: IdentityOption = None, no_open: NoOpenOption = False, as_json: JsonOption = False
 ) -> None:
     """Open the local network's dashboard, to watch it, call canisters and control it."""
     from urllib.parse import urlencode
@@ -34,6 +35,10 @@ def dashboard(
         control.order(folder, "dashboard.lend", name=name, pem=key)
     ticket = control.order(folder, "dashboard.invite")
     link = f"{url}/_/dashboard#{urlencode({'ticket': ticket, 'identity': name})}"
+    show_link(link, no_open=no_open, as_json=as_json)
+
+
+def show_link(link: str, *, no_open: bool, as_json: bool) -> None:
     report({"url": link}, link, as_json=as_json)
     if not no_open and not _open(link):
         note("No browser could be opened. Paste the link into one.")

@@ -68,6 +68,26 @@ def _cache() -> Finding:
     return "ok", str(folder)
 
 
+def _sandbox() -> Finding:
+    """In a child, since there is no way back."""
+    import json
+    import subprocess
+    import sys
+
+    probe = "import json, cannery_emulator._native as core; print(json.dumps(core.confine([], [])))"
+    child = subprocess.run([sys.executable, "-P", "-c", probe], capture_output=True, check=False)
+    if child.returncode:
+        return "error", f"A confined process ended with status {child.returncode}."
+    files, calls = json.loads(child.stdout)
+    gaps = [
+        files and f"Processes that run canisters can open your files: {files}.",
+        calls and f"Processes that run canisters can use the network: {calls}.",
+    ]
+    if any(gaps):
+        return "warning", " ".join(filter(None, gaps))
+    return "ok", "Landlock and seccomp confine the processes that run a served network's canisters."
+
+
 def _project() -> Finding:
     from cannery.build.canister import check_buildable
     from cannery.project.ids import ConnectedIds
@@ -122,6 +142,7 @@ _CHECKS = {
     "linker": _linker,
     "python": _python_runtime,
     "cache": _cache,
+    "sandbox": _sandbox,
     "project": _project,
     "network": _network,
 }

@@ -1,4 +1,4 @@
-"""`cannery workshop`: taking a course, and writing one."""
+"""`cannery workshop`: taking a course, and writing one. A class's commands are added here."""
 
 import os
 import sys
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from cannery.cli import attending, teaching
 from cannery.cli.options import command_group
 from cannery.cli.output import JsonOption, note, report, result, table
 from cannery.errors import UsageError
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from cannery.workshop import Course, Lesson, Report
     from cannery.workshop.work import Work
 
-app = command_group("Take a course of lessons, or write one.")
+app = command_group("Take a course, write one, or teach it to a class.")
 
 _LESSON_HELP = "A lesson's number or name."
 _COURSE_HELP = "A course's folder. The default is the one that you are in, or else Cannery's own."
@@ -88,10 +89,21 @@ def read(
     as_json: JsonOption = False,
 ) -> None:
     """Show a lesson's text."""
+    from cannery.project.files import read_text
+    from cannery.workshop.seat import find_seat
     from cannery.workshop.work import find_work
 
     if which is None and folder:
         raise UsageError("Name the lesson of that course to read.")
+    if which is None and (seat := find_seat(Path.cwd())):
+        text = read_text(seat.folder / "README.md").rstrip()
+        _show_markdown(
+            {"lesson": seat.lesson, "language": seat.language, "text": text}, text, as_json
+        )
+        note(
+            "\nFor the class's network, say `cannery workshop deploy` and `cannery workshop call`."
+        )
+        return
     current = _work() if which is None else None if folder else find_work(Path.cwd())
     lesson = current.lesson if current and which is None else _course(folder).lesson(which or "")
     language = language or _usual_language(lesson, current)
@@ -104,13 +116,15 @@ def read(
 @app.command()
 def hint(as_json: JsonOption = False) -> None:
     """Show one more hint, after those that you have had."""
-    work = _work()
-    hints = work.take_hint()
-    left = len(work.lesson.hints(work.language)) - len(hints)
+    from cannery.workshop.seat import find_seat
+    from cannery.workshop.work import Work
+
+    work = find_seat(Path.cwd()) or _work()
+    hints, left = work.take_hint()
     _show_markdown({"hints": hints, "left": left}, "\n\n".join(hints), as_json)
     if left:
         note(f"\nAsk again for another: {left} left.")
-    else:
+    elif isinstance(work, Work):
         command = f"cannery workshop begin {work.lesson.number} --solution"
         note(f"\nThere are no more hints. For the solution, in a folder of its own: {command}")
 
@@ -118,15 +132,17 @@ def hint(as_json: JsonOption = False) -> None:
 @app.command("test")
 def run_checks(as_json: JsonOption = False) -> None:
     """Build your canister, and check it against the lesson."""
-    from cannery.workshop import check_module
+    from cannery.workshop.seat import Seat, find_seat
 
-    work = _work()
-    note(f"Building {work.lesson.canister}")
-    found = check_module(work.lesson, work.build())
+    work = find_seat(Path.cwd()) or _work()
+    note(f"Building {work.canister}")
+    found = work.check()
     report(found.to_json(), _checks_text(found), as_json=as_json)
     if not found.passed:
         note("If you are stuck: cannery workshop hint")
         raise typer.Exit(1)
+    if isinstance(work, Seat):
+        return
     if following := work.course.after(work.lesson):
         note(f"Next: cannery stop && cannery workshop begin {following.number}")
     else:
@@ -193,6 +209,17 @@ def check(
     proof = {"sound": not wrong, "trials": [it.to_json() for it in trials]}
     report(proof, f"\n{verdict}", as_json=as_json)
     raise typer.Exit(int(wrong > 0))
+
+
+for command in (
+    teaching.start,
+    teaching.board,
+    teaching.results,
+    attending.join,
+    attending.deploy,
+    attending.call,
+):
+    app.command()(command)
 
 
 def _course(folder: Path | None) -> "Course":

@@ -45,8 +45,10 @@ class Archiver:
 
 
 class Bundle:
-    def __init__(self, project: Path) -> None:
+    def __init__(self, project: Path, *, with_installed: bool = True) -> None:
         self._project = project
+        self.has_installed = with_installed
+        self._sites = _sites() if with_installed else []
         self._archiver = Archiver([PROJECT, "python", PACKAGES])
         self._packages: set[str] = set(_OURS)
         self._size = 0
@@ -54,12 +56,13 @@ class Bundle:
     def file(self, path: str) -> bytes:
         """A file of the project, or a folder without its content."""
         with suppress(OSError):  # such as a name that is too long
-            if "__pycache__" not in path and (self._project / path).exists():
+            if is_inside(path) and "__pycache__" not in path and (self._project / path).exists():
                 return self._pack(PROJECT, self._project, [self._project / path])
         return b""
 
     def folder(self, path: str) -> bytes:
-        return self._pack(PROJECT, self._project, _walk(self._project / path))
+        files = _walk(self._project / path) if is_inside(path) else ()
+        return self._pack(PROJECT, self._project, files)
 
     def module(self, name: str) -> bytes:
         """A top-level module or a whole package, from the project or else from those installed."""
@@ -67,7 +70,7 @@ class Bundle:
             return b""
         if own := _find(self._project, name):
             # As for Python itself, a folder with no `__init__.py` yields to a real package.
-            installed = (_find(site, name) for site in _sites())
+            installed = (_find(site, name) for site in self._sites)
             if _is_regular(own) or not any(it and _is_regular(it) for it in installed):
                 return self._pack(PROJECT, self._project, _walk(own))
         return self._installed(name)
@@ -75,7 +78,9 @@ class Bundle:
     def compiled_file(self, name: str) -> Path | None:
         """The C extension that the host would import as `name`."""
         *packages, leaf = name.split(".")
-        for root in (self._project, *_sites()):
+        if not all(map(str.isidentifier, [*packages, leaf])):
+            return None
+        for root in (self._project, *self._sites):
             for file in sorted(root.joinpath(*packages).glob(f"{leaf}.*")):
                 if file.suffix in _COMPILED:
                     return file
@@ -86,7 +91,7 @@ class Bundle:
         if name in self._packages:
             return b""
         self._packages.add(name)
-        for site in _sites():
+        for site in self._sites:
             if found := _find(site, name):
                 owners = [it for it in self._installations if it.owns(found)]
                 archive = self._pack(
@@ -100,7 +105,8 @@ class Bundle:
 
     @cached_property
     def _installations(self) -> "list[_Installation]":
-        return [_Installation(it) for site in _sites() for it in site.glob("*.dist-info/METADATA")]
+        found = (it for site in self._sites for it in site.glob("*.dist-info/METADATA"))
+        return [_Installation(it) for it in found]
 
     def _pack(self, target: str, root: Path, paths: Iterable[Path]) -> bytes:
         files: dict[str, bytes | None] = {}
@@ -139,6 +145,11 @@ class _Installation:
         for requirement in Distribution.at(self.metadata.parent).requires or ():
             if found := _UNCONDITIONAL_REQUIREMENT.fullmatch(requirement):
                 yield _normal(found[1])
+
+
+def is_inside(path: str) -> bool:
+    """Whether it stays in the project. The code being built can ask for any path that it likes."""
+    return not path.startswith("/") and "\0" not in path and ".." not in path.split("/")
 
 
 def _walk(top: Path) -> Iterator[Path]:

@@ -18,8 +18,11 @@ from cannery.project.files import read_bytes, shown
 _MODULE_LIMIT_MIB = 100  # mainnet installs nothing larger
 
 
-def compile_canister(main: Path) -> bytes:
-    """The module for the canister whose code starts in `main`."""
+def compile_canister(main: Path, *, with_installed: bool = True) -> bytes:
+    """The module for the canister whose code starts in `main`.
+
+    Unless `with_installed`, it can import no package that is installed on this machine.
+    """
     if main.suffix != ".py":
         raise UsageError(f"{shown(main)} is not a .py file. Name the canister's main file.")
     try:
@@ -28,7 +31,7 @@ def compile_canister(main: Path) -> bytes:
         raise UsageError(str(error)) from None
 
     folder = runtime.ensure_runtime()
-    build = _Build(main.absolute())
+    build = _Build(main.absolute(), with_installed)
     memory = build.run(folder)
     if len(build.entry_names) > image.ENTRY_POINTS:
         raise BuildError(
@@ -49,12 +52,12 @@ def compile_canister(main: Path) -> bytes:
 
 
 class _Build:
-    def __init__(self, main: Path) -> None:
+    def __init__(self, main: Path, with_installed: bool) -> None:
         self.entry_names: list[str] = []
         self.service = ""
         self.outlines: list[str] = []
         self._main = main
-        self._bundle = Bundle(main.parent)
+        self._bundle = Bundle(main.parent, with_installed=with_installed)
         self._failure: Failure | None = None
         self._stack: list[tuple[str, int]] = []
 

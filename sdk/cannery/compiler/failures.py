@@ -4,7 +4,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from cannery.compiler.bundle import Bundle
+from cannery.compiler.bundle import Bundle, is_inside
 from cannery.compiler.machine import FUEL
 from cannery.compiler.sources import PYTHON_VERSION
 from cannery.errors import BuildError
@@ -41,7 +41,8 @@ def explain(failure: Failure, main: Path, bundle: Bundle) -> BuildError:
     place = name if name.startswith(("/", "<")) else shown(file)
     if failure.line:
         place += f":{failure.line}"
-    lines = file.read_bytes().splitlines() if file.is_file() and failure.kind != "raised" else []
+    is_quoted = failure.kind != "raised" and is_inside(name) and file.is_file()
+    lines = file.read_bytes().splitlines() if is_quoted else []
     quoted = ""
     if failure.line and failure.line <= len(lines):
         quoted = "\n    " + lines[failure.line - 1].decode(errors="replace").strip()
@@ -86,6 +87,8 @@ def _why_not_importable(name: str, bundle: Bundle) -> str:
         return f"`{name}` is not in a canister. Import from `cannery.cdk` instead."
     if name in sys.stdlib_module_names:
         return f"A canister's Python {PYTHON_VERSION} has no `{name}`. Do without it."
+    if not bundle.has_installed:
+        return f"There is no module `{name}`. Use the standard library and `cannery.cdk`."
     return (
         f"There is no module `{name}`. Put it beside the canister's main file, or install its "
         "package with pip in the active environment."

@@ -1,4 +1,4 @@
-"""Runs a lesson's checks on a built module, in a child process with a cap on time."""
+"""Runs a lesson's checks on a built module, in a child process with caps on time and memory."""
 
 import json
 import math
@@ -57,7 +57,7 @@ def _run(lesson: Lesson, scratch: Path, seconds: float) -> str:
         child = subprocess.run(
             command,
             cwd=scratch,
-            env={**environment, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+            env={**environment, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "TMPDIR": str(scratch)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

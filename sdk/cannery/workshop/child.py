@@ -2,20 +2,22 @@
 
 import inspect
 import json
-import signal
+import os
 import sys
 from collections.abc import Generator
 from pathlib import Path
 
 import pytest
 
+from cannery.workshop import caps
 from cannery.workshop.explain import explain
 from cannery.workshop.fixtures import Fixtures
 from cannery.workshop.results import Outcome
-from cannery_emulator import legible
+from cannery_emulator import _native, legible
+from cannery_emulator.paths import code_cache_dir
 
-_GRACE_SECONDS = 5
 _LONGEST_EXPLANATION = 8_000
+_NICENESS = 5  # A class's calls and deploys come first.
 
 
 class _Reporter:
@@ -61,11 +63,12 @@ def _title(item: pytest.Item) -> str:
 
 def main(checks_file: str, canister: str, seconds: str) -> int:
     """The working folder has the modules, and gets the file `events`."""
-    # It ends by itself if the parent, which keeps the time, has died.
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(int(seconds) + _GRACE_SECONDS)
-    sys.dont_write_bytecode = True  # the course's folder is not ours to write in
     checks, scratch = Path(checks_file), Path.cwd()
+    caps.cap(int(seconds))
+    os.nice(_NICENESS)
+    for module in scratch.rglob("*.wasm"):  # which runs none of it, and may still fill the cache
+        _native.compile_module(module.read_bytes(), code_cache_dir())
+    caps.confine([scratch], [checks.parent])
     # No setting of a project around the course applies. The file is named from its own folder,
     # because pytest would read brackets in the path as a test's parameters.
     (scratch / "pytest.ini").write_text(f"[pytest]\npython_files = {checks.name}\n")

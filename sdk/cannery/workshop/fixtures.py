@@ -1,12 +1,12 @@
 """What a lesson's checks can ask for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import pytest
 
 from cannery import Canister, CanneryError, Network, Principal
+from cannery.workshop.layout import introducing
 
 
 class Fixtures:
@@ -41,13 +41,15 @@ class Fixtures:
     def canister(self, net: Network, given: dict[str, Canister]) -> Canister:
         """The student's, deployed. All then know each other's ids, as after `cannery deploy`."""
         try:
-            own = net.deploy(self._module, settings=_introducing(given))
+            own = net.deploy(
+                self._module, settings=introducing({name: it.id for name, it in given.items()})
+            )
         except CanneryError as error:
             reason = str(error).replace(str(self._module), self._module.name)
             pytest.fail(f"Your canister could not be installed. {reason}")
-        everyone = {**given, self._name: own}
+        everyone = {name: it.id for name, it in {**given, self._name: own}.items()}
         for it in everyone.values():
-            net.management.update_settings({"canister_id": it, "settings": _introducing(everyone)})
+            net.management.update_settings({"canister_id": it, "settings": introducing(everyone)})
         return own
 
     @pytest.fixture
@@ -57,11 +59,3 @@ class Fixtures:
     @pytest.fixture
     def bob(self) -> Principal:
         return Principal.named("bob")
-
-
-def _introducing(canisters: Mapping[str, Canister]) -> dict[str, Any]:
-    variables = [
-        {"name": f"PUBLIC_CANISTER_ID:{name}", "value": str(it.id)}
-        for name, it in canisters.items()
-    ]
-    return {"environment_variables": variables}

@@ -9,13 +9,17 @@ from cannery.errors import UsageError
 from cannery.project.files import shown
 
 
+def check_vacant(folder: Path) -> None:
+    if (folder.is_symlink() or folder.exists()) and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(
+            f"{shown(folder)} is already in use, and is left as it is. Name another folder."
+        )
+
+
 def create_folder(folder: Path, files: Mapping[str, bytes]) -> None:
     """`folder` must be new or empty. It gets all of the files, or none."""
-    if folder.is_symlink() or folder.exists():
-        if not folder.is_dir() or any(folder.iterdir()):
-            raise UsageError(
-                f"{shown(folder)} is already in use, and is left as it is. Name another folder."
-            )
+    check_vacant(folder)
+    if folder.exists():
         _fill(folder, files)  # in place, because a shell may be in it
         return
     draft = folder.with_name(f".{uuid.uuid4().hex}.draft")

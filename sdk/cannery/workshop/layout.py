@@ -1,11 +1,16 @@
 """A lesson as an ordinary project, which `cannery deploy` and the other commands work on."""
 
 import json
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
 
 import yaml
 
+from cannery.build import build_canister
 from cannery.build.script import OUTPUT_VARIABLE
-from cannery.workshop.course import PLACEHOLDER, Course
+from cannery.project.manifest import load_project
+from cannery.workshop.course import PLACEHOLDER
 from cannery.workshop.lesson import Language, Lesson
 from cannery_emulator.paths import cache_dir
 
@@ -15,7 +20,7 @@ _IGNORED = ".cannery/\n.cargo/\n.icp/cache/\n__pycache__/\ntarget/\n"
 
 
 def project_files(
-    course: Course, lesson: Lesson, language: Language, code: str, *, tag: str
+    cargo_files: Mapping[str, str], lesson: Lesson, language: Language, code: str, *, tag: str
 ) -> dict[str, bytes]:
     """Rust projects share a target folder, so that the dependencies are compiled once.
 
@@ -25,7 +30,7 @@ def project_files(
     files = {CODE[language]: code, "README.md": f"{lesson.text(language)}\n"}
     if language == "rust":
         package = f"{lesson.name}-{tag}"
-        files |= {name: it.replace(PLACEHOLDER, package) for name, it in course.cargo_files.items()}
+        files |= {name: it.replace(PLACEHOLDER, package) for name, it in cargo_files.items()}
         target = json.dumps(str(cache_dir() / "workshop" / "target"), ensure_ascii=False)
         files[".cargo/config.toml"] = f"[build]\ntarget-dir = {target}\n"
         recipe = {"type": "@dfinity/rust@v3.0.0", "configuration": {"package": package}}
@@ -41,6 +46,17 @@ def project_files(
     return {**lesson.given_files, **{path: text.encode() for path, text in files.items()}}
 
 
+def build_in(folder: Path, canister: str) -> bytes:
+    project = load_project(folder)
+    return build_canister(project, project.canister(canister)).read_bytes()
+
+
+def introducing(ids: Mapping[str, object]) -> dict[str, object]:
+    """The settings by which a canister knows the others, as `cannery deploy` gives them."""
+    variables = [{"name": f"PUBLIC_CANISTER_ID:{name}", "value": str(ids[name])} for name in ids]
+    return {"environment_variables": variables}
+
+
 def _python_canister(name: str, file: str) -> dict[str, object]:
-    command = f'cannery compile ./{file} -o "${OUTPUT_VARIABLE}"'
+    command = f'cannery compile ./{shlex.quote(file)} -o "${OUTPUT_VARIABLE}"'
     return {"name": name, "build": {"steps": [{"type": "script", "commands": [command]}]}}

@@ -1,6 +1,7 @@
 """Shows that a lesson is sound: its solution passes its checks, and its starter does not."""
 
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,14 +9,12 @@ from typing import Any, Literal, TypeAlias
 
 from filelock import FileLock
 
-from cannery.build import build_canister
 from cannery.compiler import compile_canister
 from cannery.errors import CanneryError
-from cannery.project.manifest import load_project
 from cannery.workshop.checking import check_module
 from cannery.workshop.course import Course
 from cannery.workshop.folders import create_folder
-from cannery.workshop.layout import CODE, project_files
+from cannery.workshop.layout import CODE, build_in, project_files
 from cannery.workshop.lesson import Language, Lesson
 from cannery.workshop.results import Report
 from cannery_emulator.paths import cache_dir
@@ -55,20 +54,20 @@ def try_part(course: Course, lesson: Lesson, language: Language, part: Part) -> 
 
 def build_code(course: Course, lesson: Lesson, language: Language, code: str) -> bytes:
     """Builds it as a student's project would. Rust goes through cargo, so it must be trusted."""
+    files = partial(project_files, course.cargo_files, lesson, language, code)
     if language == "python":
         with TemporaryDirectory(prefix="cannery-lesson-") as scratch:
-            create_folder(Path(scratch), project_files(course, lesson, language, code, tag=""))
+            create_folder(Path(scratch), files(tag=""))
             return compile_canister(Path(scratch, CODE[language]))
     # Named after its content and kept, so that cargo does not compile it a second time.
-    content = repr(project_files(course, lesson, language, code, tag=""))
+    content = repr(files(tag=""))
     tag = sha256(content.encode()).hexdigest()[:12]
     folder = cache_dir() / "workshop" / f"{lesson.name}-{tag}"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
-            create_folder(folder, project_files(course, lesson, language, code, tag=tag))
-        project = load_project(folder)
-        return build_canister(project, project.canister(lesson.canister)).read_bytes()
+            create_folder(folder, files(tag=tag))
+        return build_in(folder, lesson.canister)
 
 
 def _problem(part: Part, report: Report) -> str | None:

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from pydantic import NonNegativeInt
 
-from cannery.build import build_canister
 from cannery.build.files import write_atomically
 from cannery.errors import ProjectError
 from cannery.project.document import read_json
-from cannery.project.manifest import load_project
+from cannery.workshop.checking import check_module
 from cannery.workshop.course import MANIFEST, Course, load_course, shipped_folder
 from cannery.workshop.folders import create_folder
-from cannery.workshop.layout import project_files
+from cannery.workshop.layout import build_in, project_files
 from cannery.workshop.lesson import Language, Lesson
+from cannery.workshop.results import Report
 from cannery.workshop.stored import VERSION, Versioned, validate
 
 RECORD = "workshop.json"
@@ -37,16 +37,19 @@ class Work:
     language: Language
     hints_taken: int = 0
 
-    def take_hint(self) -> list[str]:
-        """All that have been taken, with one more if there is one."""
+    @property
+    def canister(self) -> str:
+        return self.lesson.canister
+
+    def take_hint(self) -> tuple[list[str], int]:
+        """All that have been taken, with one more if there is one, and how many are left."""
         hints = self.lesson.hints(self.language)
         self.hints_taken = min(self.hints_taken + 1, len(hints))
         write_atomically(self.folder / RECORD, self._record())
-        return hints[: self.hints_taken]
+        return hints[: self.hints_taken], len(hints) - self.hints_taken
 
-    def build(self) -> bytes:
-        project = load_project(self.folder)
-        return build_canister(project, project.canister(self.lesson.canister)).read_bytes()
+    def check(self) -> Report:
+        return check_module(self.lesson, build_in(self.folder, self.canister))
 
     def _record(self) -> bytes:
         record = _Record(
@@ -65,7 +68,7 @@ def begin(
     """Writes the starter, or the solution, as a project in a new or empty folder."""
     code = lesson.solution(language) if solved else lesson.starter(language)
     work = Work(folder, course, lesson, language)
-    files = project_files(course, lesson, language, code, tag=uuid.uuid4().hex[:8])
+    files = project_files(course.cargo_files, lesson, language, code, tag=uuid.uuid4().hex[:8])
     create_folder(folder, {**files, RECORD: work._record()})
     return work
 

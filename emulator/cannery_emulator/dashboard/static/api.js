@@ -8,13 +8,16 @@ export class Refusal extends Error {
   }
 }
 
-async function request(path, options) {
+/** What is said when nothing answers. A class's pages have their own words. */
+export const silence = { text: "The network does not answer. `cannery start` starts it." };
+
+export async function request(path, options) {
   let response, body;
   try {
     response = await fetch(path, options);
     body = await response.text();
   } catch {
-    throw new Refusal(0, "The network does not answer. `cannery start` starts it.");
+    throw new Refusal(0, silence.text);
   }
   if (!response.ok) throw new Refusal(response.status, body);
   return JSON.parse(body);

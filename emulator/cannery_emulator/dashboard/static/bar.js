@@ -40,7 +40,7 @@ function moveTime(clock) {
   });
 }
 
-function state(clock, trouble) {
+export function state(clock, trouble) {
   if (trouble || !clock) return badge("Offline", "bad");
   if (clock.halts.length) return badge("Halted", "bad");
   return clock.is_paused ? badge("Paused", "warn") : badge("Running", "good");

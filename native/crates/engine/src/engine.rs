@@ -145,6 +145,11 @@ impl Engine {
         modules.get(&hash).cloned()
     }
 
+    fn latest_on(&self, code: &Code) -> Option<Arc<Module>> {
+        let modules = self.shared.modules.lock();
+        modules.iter().map(|(_, it)| it).find(|it| it.code.key == code.key).cloned()
+    }
+
     fn compile(&self, bytes: Blob) -> Result<Arc<Module>> {
         if let Some(module) = self.loaded(&bytes) {
             return Ok(module);
@@ -153,7 +158,12 @@ impl Engine {
         let wasm = decompress(&bytes)?;
         let valid = validate(&wasm, &self.shared.system_api.signatures)?;
         let code = self.code(&valid, &bytes, None)?;
-        let module = Arc::new(Module::new(bytes.clone(), hash, valid, code)?);
+        let mut module = Module::new(bytes.clone(), hash, valid, code)?;
+        // Most of what a Python canister begins with is the interpreter's, and the same in all.
+        if let Some(sibling) = self.latest_on(&module.code) {
+            module.initial.heap.pages.share_with(&sibling.initial.heap.pages);
+        }
+        let module = Arc::new(module);
         // Some faults, such as an element beyond its table, show only on instantiation.
         Instance::new()?.load(&module, &module.code, &WasmState::default())?;
         self.shared.modules.lock().put(hash, module.clone());

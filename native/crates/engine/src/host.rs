@@ -230,6 +230,12 @@ impl Host {
         let Invocation { context, subnet, canister, message, room, .. } = &mut *self.invocation;
         let mut account = canister.account;
         account.memory_bytes += bytes;
+        if subnet
+            .house_rules
+            .is_some_and(|it| bytes > 0 && account.memory_bytes > it.canister_bytes)
+        {
+            return Err(Error::OutOfMemory);
+        }
         let added = account.allocated_bytes() - canister.account.allocated_bytes();
         let to_controller = canister.settings.is_controller(message.caller);
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cannery_certify::{NodeKey, SubnetKey};
 use cannery_consensus::{Config, MAX_NODES};
 use cannery_protocol::{
-    CanisterRange, Fees, Limits, Peer, Principal, Profile, SubnetKind, SubnetSpec, Time,
+    CanisterRange, Fees, HouseRules, Limits, Peer, Principal, Profile, SubnetKind, SubnetSpec, Time,
 };
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +33,8 @@ pub struct Genesis {
     /// Whether it begins with stand-ins for the cycles ledger and the minting canister.
     #[serde(default)]
     pub cycles_ledger: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub house_rules: Option<HouseRules>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -138,12 +140,13 @@ impl Genesis {
                 nodes,
                 profile,
                 fees: Fees::new(profile, kind, nodes),
-                limits: Limits::of(kind),
+                limits: self.house_rules.map_or(Limits::of(kind), |_| Limits::SHARED),
                 peers: peers.clone(),
                 index,
                 root_key: keys[ROOT].subnet.public_der.as_slice().into(),
                 seed: self.secret("cannery raw_rand", index as u64),
                 backtraces: self.backtraces,
+                house_rules: self.house_rules,
             })
         };
         let specs = self.subnets.iter().enumerate().map(spec).collect();

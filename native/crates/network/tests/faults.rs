@@ -58,6 +58,7 @@ fn count(network: &mut Network) -> u8 {
 fn deployed() -> Network {
     let genesis = Genesis {
         cycles_ledger: false,
+        house_rules: None,
         profile: "2026-08".into(),
         subnets: vec![SubnetPlan {
             name: None,

@@ -79,6 +79,15 @@ impl PageMap {
         }
     }
 
+    /// Holds `other`'s copy of each written page that the two have alike, and lets its own go.
+    pub fn share_with(&mut self, other: &Self) {
+        other.delta.for_each_change_from(&Delta::default(), &mut |index, leaf| {
+            if let Some(leaf) = leaf.filter(|it| self.delta.get(index) == Some(&it.page)) {
+                self.delta.insert(index, leaf.clone());
+            }
+        });
+    }
+
     /// Visits what must be written, in this order, over a copy of `other` to make it one of `self`.
     /// The work follows what the two do not share.
     pub fn for_each_change_from(&self, other: &Self, mut visit: impl FnMut(Extent)) {

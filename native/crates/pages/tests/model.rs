@@ -69,6 +69,20 @@ fn a_comparison_visits_only_what_changed() {
 }
 
 #[test]
+fn memories_that_were_written_apart_can_share_what_is_alike() {
+    let (mut one, mut other) = (PageMap::default(), PageMap::default());
+    one.write(0, &vec![1; SIZE]);
+    other.write(0, &vec![1; SIZE - PAGE_SIZE]);
+    other.write(5 * PAGE_SIZE as u64, &[2]);
+    let before = content(&other);
+    other.share_with(&one);
+    let mut unshared = Vec::new();
+    other.for_each_change_from(&one, |extent| unshared.push(extent.first));
+    assert_eq!(unshared, [5, 299]);
+    assert!(content(&other) == before);
+}
+
+#[test]
 fn a_version_knows_copies_and_misses_no_write() {
     for size in [0, 1, SIZE] {
         let mut only_owner = PageMap::default();

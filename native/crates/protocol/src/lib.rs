@@ -6,6 +6,7 @@ mod account;
 mod cycles;
 pub mod encoding;
 mod fees;
+mod house_rules;
 mod ids;
 mod limits;
 mod log;
@@ -19,6 +20,7 @@ mod usage;
 pub use account::{Account, OutOfCycles, ReservationError};
 pub use cycles::Cycles;
 pub use fees::{Fee, Fees};
+pub use house_rules::HouseRules;
 pub use ids::{
     CallId, CanisterRange, Cause, MANAGEMENT, Principal, RequestId, canister_id, canister_index,
 };

@@ -87,6 +87,18 @@ impl Limits {
         ..Self::APPLICATION
     };
 
+    /// Under house rules. Rounds are short, so that one canister's loop holds nobody up for long.
+    pub const SHARED: Self = Self {
+        message: 4 * BILLION,
+        query: BILLION,
+        install: 40 * BILLION,
+        slice: 200 * MILLION,
+        install_slice: 200 * MILLION,
+        round: 600 * MILLION,
+        install_rate: None,
+        ..Self::APPLICATION
+    };
+
     pub fn of(kind: SubnetKind) -> Self {
         if kind == SubnetKind::System { Self::SYSTEM } else { Self::APPLICATION }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{Blob, CanisterRange, Cycles, Fees, Limits, Principal, Tariff};
+use crate::{Blob, CanisterRange, Cycles, Fees, HouseRules, Limits, Principal, Tariff};
 
 /// The figures that have changed on mainnet between the dates that Cannery can emulate.
 #[derive(Debug, PartialEq, Eq)]
@@ -106,6 +106,7 @@ pub struct SubnetSpec {
     pub seed: [u8; 32],
     /// Whether traps name the functions on the stack. Mainnet's do.
     pub backtraces: bool,
+    pub house_rules: Option<HouseRules>,
 }
 
 /// A subnet as the others know it.

@@ -3,6 +3,7 @@
 
 mod agent;
 mod candid;
+mod confine;
 mod errors;
 mod folder;
 mod identity;
@@ -23,6 +24,8 @@ mod _native {
     use crate::agent::{Agent, effective_canister};
     #[pymodule_export]
     use crate::candid::{Interface, Signature, format_untyped, parse_untyped};
+    #[pymodule_export]
+    use crate::confine::confine;
     #[pymodule_export]
     use crate::folder::Folder;
     #[pymodule_export]

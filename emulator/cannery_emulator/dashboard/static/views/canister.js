@@ -53,7 +53,7 @@ function untilFrozen({ balance, freezing_threshold, idle_burn_per_day }) {
   return Number(idle_burn_per_day) ? span((86_400 * Number(spare)) / Number(idle_burn_per_day)) : "never";
 }
 
-function log({ logs, earlier_logs }) {
+export function log({ logs, earlier_logs }) {
   if (!logs.length) return empty("It has printed nothing.");
   const record = (it) => h("li", { key: it.index }, h("time", { title: date(it.time_ns) }, time(it.time_ns)), h("pre", {}, it.content));
   const earlier = earlier_logs > 0 && h("li.quiet", {}, `${count(earlier_logs, "earlier record")} not shown`);

@@ -30,13 +30,14 @@ export const networkView = () => ({
         ["Instructions", brief(total((it) => it.instructions)), since],
         ["Cycles spent", brief(fees), `${since}: ${exact(fees)}`],
       ),
-      h("div.subnets", {}, subnets.map((it, place) => subnetCard(it, place, clock))),
+      h("div.subnets", {}, subnets.map((it, place) => subnetCard(it, place, clock, address("canisters", { subnet: place })))),
       card("Latest calls", h("a", { href: address("calls") }, "All calls"), callsTable(calls)),
     ];
   },
 });
 
-function subnetCard(subnet, place, clock) {
+/** `href` is where its canisters are listed, if anywhere. */
+export function subnetCard(subnet, place, clock, href) {
   const inject = (node) => injectFault(subnet, place, clock, node);
   const replicas = subnet.replicas > 1 ? [count(subnet.replicas, "replica")] : [];
   const facts = [subnet.kind, count(subnet.nodes, "node"), ...replicas].join(" · ");
@@ -46,7 +47,7 @@ function subnetCard(subnet, place, clock) {
     h("div.subnet", {},
       ring(subnet, inject),
       h("div.stack", {},
-        h("p.quiet", { title: subnet.id }, `${facts} · `, h("a", { href: address("canisters", { subnet: place }) }, canisters)),
+        h("p.quiet", { title: subnet.id }, `${facts} · `, h(href ? "a" : "span", { href }, canisters)),
         chain(subnet.blocks),
         activity(subnet.blocks))),
     faultList(subnet, place, clock),

@@ -63,12 +63,35 @@ impl Command {
         }
     }
 
+    /// Whether house rules keep `caller` from this.
+    pub(super) fn is_barred(&self, caller: Principal, spec: &SubnetSpec) -> bool {
+        spec.house_rules.is_some_and(|rules| caller != rules.operator)
+            && matches!(
+                self,
+                Self::Create(_)
+                    | Self::ProvisionalCreate(_)
+                    | Self::ProvisionalTopUp(_)
+                    | Self::UpdateSettings(_)
+                    | Self::Install(_)
+                    | Self::InstallChunked(_)
+                    | Self::UploadChunk(_)
+                    | Self::TakeSnapshot(_)
+                    | Self::LoadSnapshot(_)
+                    | Self::UploadSnapshotMetadata(_)
+                    | Self::UploadSnapshotData(_)
+            )
+    }
+
     /// The check that a node makes of a user's call before it goes into a block.
     pub fn admit(&self, state: &State, ingress: &Ingress) -> Result<(), Reject> {
+        let Ingress { sender, method, .. } = ingress;
+        if self.is_barred(*sender, &state.spec) {
+            return Err(ErrorCode::CanisterRejectedMessage
+                .reject(format!("Caller {sender} is not allowed to call ic00 method {method}")));
+        }
         let Some(id) = self.subject() else { return Ok(()) };
         let canister = state.canisters.get(&id).ok_or_else(|| not_found(id))?;
-        let method = &*ingress.method;
-        self.authorize(method, ingress.sender, canister).map_err(|reject| match self {
+        self.authorize(method, *sender, canister).map_err(|reject| match self {
             Self::Start(_) | Self::Stop(_) | Self::Delete(_) | Self::Uninstall(_) => reject,
             Self::Metrics(_) => reject,
             _ if reject.error != ErrorCode::CanisterInvalidController => reject,

@@ -396,6 +396,9 @@ impl Job {
     async fn stage(&mut self, hook: Hook, context: Context) -> Result<(), Reject> {
         let canister = &mut self.attempt.canister;
         canister.refresh();
+        if let Some(rules) = self.scope.spec.house_rules.filter(|_| hook == Hook::Start) {
+            rules.check_memory(canister.id, canister.account.memory_bytes)?;
+        }
         let code = canister.code.as_ref().expect("there is code by now");
         let Some(entry) = code.module.hook(hook) else { return Ok(()) };
         let invocation = Invocation {

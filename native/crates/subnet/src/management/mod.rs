@@ -145,6 +145,10 @@ impl State {
     }
 
     fn dispatch(&mut self, command: Command, op: &mut Operation) -> Reply {
+        if command.is_barred(op.caller(), &self.spec) {
+            let refusal = "Sender not authorized to use method.";
+            return Err(ErrorCode::CanisterMethodNotFound.reject(refusal));
+        }
         op.sender_version = command.sender_version();
         let Some(id) = command.subject() else { return self.dispatch_without_subject(command, op) };
         let mut canister = self.check_out(id, op.scope)?;

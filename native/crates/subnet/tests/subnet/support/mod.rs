@@ -109,6 +109,7 @@ impl Rig {
             root_key: Default::default(),
             seed: [0; 32],
             backtraces: false,
+            house_rules: None,
         };
         let state = State::new(Arc::new(spec), Time::from_seconds(1_000_000));
         Self {
