@@ -16,7 +16,7 @@ from support.classroom import solution, teaching
 from support.load import Connection
 
 STUDENTS = 60
-SECONDS = 300 * float(os.environ.get("CANNERY_BENCH_SCALE", 1))
+SECONDS = 300 * float(os.environ.get("CANNERY_BENCH_SCALE", "1"))
 LESSON = "queries-and-updates"
 ARRIVAL_SECONDS = 30
 TYPING_SECONDS = 20, 60
@@ -83,7 +83,9 @@ class Run:
             until = time.monotonic() + typing
             while True:
                 code = f"{base}\nMARK = {dice.getrandbits(64)}\n"
-                saved = await self.ask(pupil, "other", f"{desk}/draft", code=code, revision=revision)
+                saved = await self.ask(
+                    pupil, "other", f"{desk}/draft", code=code, revision=revision
+                )
                 revision = saved["revision"]
                 if time.monotonic() > until or self.share_done > 1:
                     break
@@ -107,7 +109,7 @@ class Run:
         sent = await self.ask(pupil, kind, "/calls", **call)
         await self.ask(pupil, "other", f"/calls/{sent['request_id']}")
         await self.ask(pupil, "other", f"/canisters/{canister}")
-        return int(sent["answer"]["text"].strip("(").split()[0])
+        return int(sent["answer"]["text"].strip("()"))
 
     async def abuse(self, pupil, route, **fields):
         await asyncio.sleep(SECONDS / 2)
@@ -160,6 +162,8 @@ def test_a_class_of_sixty(cli, figure):
     for is_abused, half in enumerate(["In peace", "Under abuse"]):
         for kind, target in TARGETS.items():
             times = run.seconds[is_abused, kind]
-            figure(f"{half}, p95 of {len(times)} of {kind}", quantiles(times, n=20)[-1], "s", target)
+            figure(
+                f"{half}, p95 of {len(times)} of {kind}", quantiles(times, n=20)[-1], "s", target
+            )
     figure("The abusers' requests that were served", len(run.seconds["abuse", 200]), "")
     figure("Those that were refused", len(run.seconds["abuse", 429]), "")

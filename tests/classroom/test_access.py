@@ -113,10 +113,10 @@ def test_nobody_mints_cycles_or_controls_a_classmates_canister(ada, bo):
     assert barred in manage("provisional_top_up_canister", canister_id=Principal(own), amount=1)
     assert barred in manage("provisional_create_canister_with_cycles")
     assert barred in manage("create_canister")
-    for method in ("stop_canister", "uninstall_code", "canister_status"):
+    for method in ("stop_canister", "uninstall_code", "delete_canister"):
         assert "controllers" in manage(method, canister_id=Principal(others))
     assert ada.try_post("/calls", canister="aaaaa-aa", method="raw_rand").status_code == 404
-    assert bo.call(others, "total") == "(0 : nat64)"
+    assert bo.call(others, "total") == "(0)"
 
 
 def test_code_at_build_time_sees_no_file_of_the_servers(room, ada):

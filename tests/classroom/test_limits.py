@@ -16,17 +16,18 @@ from support.shorthand import T
 from support.site import serving
 from support.tally import tally
 
-LESSONS = FIRST, "queries-and-updates", "upgrades", "cycles", "timers"
+LESSONS = FIRST, "queries-and-updates", "upgrades", "timers", "cycles"
 PAGES_IN_LIMIT = 128 * 16
 
 
 def test_the_oldest_lesson_makes_room_for_the_next(ada):
     done = [ada.submit("deploy", tally(), it) for it in LESSONS]
 
-    assert [it["removed"] for it in done] == [[], [], [], [], [FIRST]]
-    assert {it["lesson"] for it in ada.get()["canisters"]} == set(LESSONS[1:])
+    # The last has a given canister too.
+    assert [it["removed"] for it in done] == [[], [], [], [], list(LESSONS[:2])]
+    assert {it["lesson"] for it in ada.get()["canisters"]} == set(LESSONS[2:])
     assert int(ada.get()["cycles"]) == (50 - 4 * 2) * T
-    assert ada.call(done[-1]["canister"], "total") == "(0 : nat64)"
+    assert ada.call(done[-1]["canister"], "total") == "(0)"
 
 
 def test_memory_ends_at_the_limit(ada):
@@ -76,9 +77,9 @@ def test_a_class_with_limits_of_its_own(cli):
         assert room.try_join("Cy").text == "The class is full."
 
         ada.deploy(tally())
-        assert "Ask the teacher for a top-up" in ada.submit("deploy", tally(), "cycles")["problem"]
+        assert "Ask the teacher for a top-up" in ada.submit("deploy", tally(), "timers")["problem"]
         room.order("top_up", student=ada.id, cycles=T)
-        ada.deploy(tally(), "cycles")
+        ada.deploy(tally(), "timers")
         assert ada.get()["cycles"] == "0"
 
         with ThreadPoolExecutor(100) as pool:

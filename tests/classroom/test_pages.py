@@ -39,10 +39,11 @@ def test_from_joining_to_a_pass_on_the_board(room, page):
     page.fill("#code", starter.replace("world", "class"))
     page.click("#deploy")
     page.wait(saying("#outcome", "Installed greeter"))
-    page.fill("form.method [aria-label]", "Ada")
+    assert page.texts("#method option") == ["greet (query)"]
+    page.fill("form.method [aria-label=name]", "Ada")
     page.click("form.method .primary")
     page.wait(saying("#calls .answer", "Hello, class!"))
-    page.wait(saying("#calls", "instructions"))
+    page.wait(saying("#calls", "Bill"))
 
     page.click("#check")
     assert "0 of 2 checks" in page.text("#verdict")

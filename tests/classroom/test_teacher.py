@@ -32,7 +32,7 @@ def test_a_students_code_and_last_calls(room, ada):
     seen = room.order("student", student=ada.id)
     assert seen["code"][FIRST] == {"language": "rust", "code": "// built", "trouble": None}
     calls = [(it["method"], it["answer"]["text"]) for it in seen["calls"]]
-    assert calls == [("refuse", "no thanks"), ("add", "(2 : nat64)")]
+    assert calls == [("refuse", "no thanks"), ("add", "(2)")]
 
 
 def test_a_reset_keeps_the_code_unless_it_is_asked_not_to(room, ada, bo):
@@ -44,11 +44,11 @@ def test_a_reset_keeps_the_code_unless_it_is_asked_not_to(room, ada, bo):
 
     assert (ada.get()["canisters"], int(ada.get()["cycles"])) == ([], 50 * T)
     assert ada.get(f"/lessons/{FIRST}")["code"] == "# typed"
-    assert ada.call(ada.deploy(tally()), "total") == "(0 : nat64)"
+    assert ada.call(ada.deploy(tally()), "total") == "(0)"
     room.order("reset", student=ada.id, with_work=True)
     lesson = ada.get(f"/lessons/{FIRST}")
     assert lesson["code"] == lesson["starter"]
-    assert bo.call(others, "version") == "(1 : nat64)"
+    assert bo.call(others, "version") == "(1)"
 
 
 def test_a_new_link_replaces_the_old_and_a_removed_name_is_free(room, ada):
@@ -69,17 +69,17 @@ def test_an_update_waits_while_the_network_is_paused(room, ada):
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(ada.call, canister, "add", "(1)")
         eventually(lambda: room.order("student", student=ada.id)["calls"])
-        assert ada.call(canister, "total") == "(0 : nat64)"
+        assert ada.call(canister, "total") == "(0)"
         assert "paused" in ada.try_post(f"/lessons/{FIRST}/deploy", code="").text
         room.order("resume")
-        assert waiting.result() == "(1 : nat64)"
+        assert waiting.result() == "(1)"
 
 
 def test_a_subnet_halts_at_its_fifth_broken_node(room, ada):
     canister = ada.deploy(tally())
     for node in range(4):
         room.order("inject", subnet=0, fault={"crash": {"node": node}})
-    assert ada.call(canister, "add", "(1)") == "(1 : nat64)"
+    assert ada.call(canister, "add", "(1)") == "(1)"
 
     room.order("inject", subnet=0, fault={"crash": {"node": 4}})
 
@@ -100,7 +100,7 @@ def test_all_survives_a_restart(cli, how):
 
         assert room.link == link
         assert ada.get(f"/lessons/{FIRST}")["code"] == "# typed"
-        assert ada.call(canister, "total") == "(3 : nat64)"
+        assert ada.call(canister, "total") == "(3)"
         assert int(room.join("Bo").get()["cycles"]) == 7 * T
     assert "fixed" in cli("workshop", "start", room.folder, "--memory", 64, status=2).stderr
 
@@ -108,7 +108,9 @@ def test_all_survives_a_restart(cli, how):
 def test_a_roster_and_the_results(cli, write):
     names = ["=1+1", "@sum", "Zoë Ünal", 'a;=b,"c"']
     rows = "\r\n".join(['"{}";x'.format(it.replace('"', '""')) for it in names])
-    roster = write("roster.csv", f"\ufeffSpring term;\r\n;\r\nName;Mail\r\n{rows}\r\n;\r\n".encode())
+    roster = write(
+        "roster.csv", f"\ufeffSpring term;\r\n;\r\nName;Mail\r\n{rows}\r\n;\r\n".encode()
+    )
     with teaching(cli, "--roster", roster) as room:
         assert "not on the class list" in room.try_join("Eve").text
         zoe = room.join("zoe unal")

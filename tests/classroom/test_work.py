@@ -27,11 +27,11 @@ def test_a_deploy_upgrades_and_a_reinstall_wipes(ada):
     ada.call(canister, "add", "(5)")
 
     assert ada.deploy(gzip.compress(tally(2))) == canister
-    assert [ada.call(canister, it) for it in ("version", "total")] == ["(2 : nat64)", "(5 : nat64)"]
+    assert [ada.call(canister, it) for it in ("version", "total")] == ["(2)", "(5)"]
     assert ada.submit("deploy", tally(3, upgrade_traps=True))["problem"]
-    assert ada.call(canister, "version") == "(2 : nat64)"
+    assert ada.call(canister, "version") == "(2)"
     ada.deploy(tally(3), reinstall=True)
-    assert ada.call(canister, "total") == "(0 : nat64)"
+    assert ada.call(canister, "total") == "(0)"
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_checks_change_nothing_of_the_class_and_the_board_follows_them(room, ada
     assert row["trouble"] is None
     assert row["work"][FIRST] == {"is_passed": True, "attempts": 4, "hints": 0}
     after = room.order("board")["subnets"]
-    assert [it["canisters"] for it in after] == [it["canisters"] for it in before]
+    assert [it["totals"] for it in after] == [it["totals"] for it in before]
 
 
 def test_a_draft_from_a_stale_tab_replaces_nothing(ada):
@@ -97,7 +97,7 @@ def test_a_given_canister_is_on_the_subnet_that_its_lesson_names(ada):
 
     sent = ada.post("/calls", canister=till, method="total", arguments='(vec {"tea"; "jam"})')
 
-    assert sent["answer"]["text"] == "(8 : nat64)"
+    assert sent["answer"]["text"] == "(8)"
     assert {it["name"]: it["subnet"] for it in ada.get()["canisters"]} == {"till": 0, "catalog": 1}
     trace = ada.get(f"/calls/{sent['request_id']}/trace")
     assert re.search(r"till\.total.*catalog\.prices", trace["text"], re.DOTALL)

@@ -5,12 +5,8 @@ import os
 import signal
 import socket
 import ssl
-import threading
-from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_address
-from itertools import count
 
 import pytest
 from cryptography import x509

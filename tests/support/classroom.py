@@ -47,7 +47,10 @@ class Pupil:
     def submit(self, verb, code, lesson=FIRST, **more):
         """`code` is Python, or a module that was built elsewhere."""
         if isinstance(code, bytes):
-            code, more = "// built", {"module": b64encode(code).decode(), "language": "rust", **more}
+            code, more = (
+                "// built",
+                {"module": b64encode(code).decode(), "language": "rust", **more},
+            )
         return self.post(f"/lessons/{lesson}/{verb}", code=code, **more)
 
     def deploy(self, code, lesson=FIRST, **more):

@@ -19,6 +19,8 @@ _BLOCKS = 60
 _CALLS = 100
 _TASKS_KEPT = 256  # by each subnet
 _JOINED = 2_000
+# What CDKs export for their timers. Only the canister itself can call those.
+_INTERNAL = "<cannery> ", "<ic-cdk internal> "
 _LOG_RECORDS = 200
 
 Json = dict[str, Any]
@@ -99,7 +101,11 @@ class Views:
         found = await self.find(canister)
         interface = await asyncio.to_thread(interface_of, found)
         # Candid has the last word on a method, and the module may export more than it lists.
-        kinds = {name: "query" if "query" in kind else "update" for name, kind in found["methods"]}
+        kinds = {
+            name: "query" if "query" in kind else "update"
+            for name, kind in found["methods"]
+            if not name.startswith(_INTERNAL)
+        }
         for name, signature in interface.methods() if interface else ():
             kinds[name] = "query" if signature.is_query else "update"
         logs = found["logs"][-_LOG_RECORDS:]

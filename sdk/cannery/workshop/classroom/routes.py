@@ -36,8 +36,8 @@ class _Joining(BaseModel):
 
 
 class _Answer(JSONResponse):
-    def __init__(self, content: Any, status_code: int = 200) -> None:
-        super().__init__(content, status_code, page.HEADERS)
+    def __init__(self, content: Any, status_code: int = 200, **options: Any) -> None:
+        super().__init__(content, status_code, page.HEADERS, **options)
 
 
 def create_app(room: Room) -> ASGIApp:

@@ -57,6 +57,7 @@ export function callingPanel(lesson) {
       entry.isWaiting = false;
       refresh();
     }
+    document.querySelector("#calls .answer")?.scrollIntoView({ block: "nearest" });
     await Promise.all([follow(entry), look()]);
   }
 

@@ -113,7 +113,7 @@ export async function openLesson(student, name, reload) {
       h("div.row", {},
         [null, ...Object.keys(lesson.given)].map(fileTab),
         h("span.quiet", { id: "saved" }, draft.isSaved ? "Saved" : draft.problem ? "Kept in this browser" : "Saving…")),
-      h("div.row", {},
+      h("div.row.verbs", {},
         h("button.plain.small", { onclick: startAgain }, "Start again"),
         button("reinstall", "Reinstall", () => deploy(true), { class: "plain small", title: "Deploy with all data wiped" }),
         button("deploy", busy === "deploy" ? "Deploying…" : "Deploy", () => deploy(), { class: "primary", title: "Ctrl-Enter" }),
