@@ -47,7 +47,10 @@ def test_memory_ends_at_the_limit(ada):
 
 
 def test_a_loop_ends_at_the_instruction_limit(ada):
-    assert "limit of 4000000000 instructions" in ada.call(ada.deploy(tally()), "churn")
+    answer = ada.post("/calls", canister=ada.deploy(tally()), method="churn")["answer"]
+
+    assert answer["code"] == "IC0522"
+    assert "limit of 4000000000 instructions" in answer["text"]
 
 
 def test_a_build_is_stopped_in_time(monkeypatch):

@@ -17,7 +17,7 @@ from cannery_emulator import _native, legible
 from cannery_emulator.paths import code_cache_dir
 
 _LONGEST_EXPLANATION = 8_000
-_NICENESS = 5  # A class's calls and deploys come first.
+_NICENESS = 10  # A class's calls and deploys come first.
 
 
 class _Reporter:

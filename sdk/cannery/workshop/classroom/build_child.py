@@ -7,6 +7,8 @@ import signal
 import zlib
 from pathlib import Path
 
+from isal import igzip
+
 from cannery.compiler import compile_canister
 from cannery.errors import BuildError, CanneryError
 from cannery.workshop import caps
@@ -17,6 +19,8 @@ PROJECT, UPLOAD = "project", "upload"
 MODULE, PROBLEM, OUTPUT = "module", "problem", "output"
 MOST_MODULE_MIB = 32
 
+_NICENESS = 5  # Calls come first, and checks last.
+
 
 def build(scratch: Path, seconds: int) -> None:
     """`scratch` has a project or an upload, and gets a module or a problem."""
@@ -26,13 +30,15 @@ def build(scratch: Path, seconds: int) -> None:
     os.dup2(output, 2)
     is_upload = (scratch / UPLOAD).exists()
     caps.cap(seconds)
+    os.nice(_NICENESS)
     # Compiling runs none of a module, so that alone may fill the cache.
     caps.confine([scratch, code_cache_dir()] if is_upload else [scratch])
     try:
         wasm = _compile(scratch / UPLOAD) if is_upload else _from_python(scratch / PROJECT)
         if len(wasm) > MOST_MODULE_MIB << 20:
             raise _too_large()
-        (scratch / MODULE).write_bytes(gzip.compress(wasm, compresslevel=1, mtime=0))
+        # zlib would take as long over it as the whole build.
+        (scratch / MODULE).write_bytes(igzip.compress(wasm, mtime=0))
     except CanneryError as error:
         (scratch / PROBLEM).write_text(str(error), "utf-8", "backslashreplace")
 

@@ -23,6 +23,7 @@ Json = dict[str, Any]
 
 _PATIENCE_SECONDS = 60
 _FIRST_POLL_SECONDS, _LAST_POLL_SECONDS = 0.01, 0.4
+_OUT_OF_INSTRUCTIONS, _REST_SECONDS = "IC0522", 2
 _KEPT_CHARACTERS = 300
 _FORGOTTEN = "The network has no trace of that call. It keeps only the latest."
 
@@ -84,12 +85,15 @@ class Calls:
 
         # One query at a time, so that no student's loops fill the network's workers.
         async with self._presence.querying if is_query else nullcontext():
+            await asyncio.sleep(self._presence.rested_at - time.monotonic())
             request_id, answer = await room.network.run(send)
         line = self._note(request, owner, request_id)
         pause, deadline = _FIRST_POLL_SECONDS, time.monotonic() + _PATIENCE_SECONDS
         while answer is None and time.monotonic() < deadline:
             await asyncio.sleep(pause)
             pause, answer = min(2 * pause, _LAST_POLL_SECONDS), await room.network.run(poll)
+        if answer and answer.get("code") == _OUT_OF_INSTRUCTIONS:
+            self._rest()
         line["answer"] = answer and answer | {"text": answer["text"][:_KEPT_CHARACTERS]}
         return {"request_id": request_id.hex(), "answer": answer}
 
@@ -111,6 +115,10 @@ class Calls:
 
         totals = {key: document[key] for key in ("instructions", "cycles")}
         return totals | {"text": await self._room.network.run(draw)}
+
+    def _rest(self) -> None:
+        """Whoever loops again and again gets a small share of the machine."""
+        self._presence.rested_at = max(self._presence.rested_at, time.monotonic()) + _REST_SECONDS
 
     def _note(self, request: CallRequest, owner: Student, request_id: bytes) -> Json:
         name = next(it.name for it in owner.canisters if it.id == request.canister)

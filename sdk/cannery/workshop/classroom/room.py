@@ -31,6 +31,8 @@ class Conflict(CanneryError):
 @dataclass
 class Presence:
     seen_at: float | None = None
+    rested_at: float = 0
+    """No call of theirs is sent before this, on the monotonic clock."""
     calls: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=_CALLS_KEPT))
     building: asyncio.Lock = field(default_factory=asyncio.Lock)
     querying: asyncio.Lock = field(default_factory=asyncio.Lock)
