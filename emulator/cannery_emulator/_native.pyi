@@ -19,6 +19,7 @@ __all__ = [
     "assemble_wat",
     "check_module",
     "compile_module",
+    "confine",
     "effective_canister",
     "engage_understudy",
     "evict_instances",

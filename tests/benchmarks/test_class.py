@@ -159,6 +159,8 @@ def test_a_class_of_sixty(cli, figure):
         peak, *_ = uvloop.run(everyone())
 
     figure("Peak memory of the server and all its processes", peak / 2**30, "GiB", "4 GiB")
+    files = {it.stat().st_ino: it.stat().st_size for it in room.folder.rglob("*")}
+    figure("The class's folder", sum(files.values()) / 2**30, "GiB")
     for is_abused, half in enumerate(["In peace", "Under abuse"]):
         for kind, target in TARGETS.items():
             times = run.seconds[is_abused, kind]

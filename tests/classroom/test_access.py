@@ -6,6 +6,7 @@ import pytest
 
 from cannery import Principal
 from cannery.candid import management
+from cannery.compiler.bundle import Bundle
 from cannery.workshop import load_course
 from support.classroom import FIRST, Pupil, teaching
 from support.tally import tally
@@ -127,3 +128,12 @@ for path in ["main.py", {str(room.folder / "class.sqlite")!r}, "../output", {__f
 """
 
     assert ada.submit("deploy", code)["printed"].split() == ["True", "False", "False", "False"]
+
+
+def test_a_build_is_handed_nothing_from_outside_its_project(write):
+    """Code can ask the compiler for a path itself, past Python's own `open`."""
+    secret, bundle = write("secret.txt", "key"), Bundle(write("project/main.py", "x = 1").parent)
+
+    assert b"x = 1" in bundle.file("main.py")
+    for path in ("../secret.txt", str(secret), "..", str(secret.parent)):
+        assert b"key" not in bundle.file(path) + bundle.folder(path)

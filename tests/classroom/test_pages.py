@@ -40,7 +40,7 @@ def test_from_joining_to_a_pass_on_the_board(room, page):
     page.click("#deploy")
     page.wait(saying("#outcome", "Installed greeter"))
     assert page.texts("#method option") == ["greet (query)"]
-    page.fill("form.method [aria-label=name]", "Ada")
+    page.fill("form.method [aria-label='argument 1']", "Ada")
     page.click("form.method .primary")
     page.wait(saying("#calls .answer", "Hello, class!"))
     page.wait(saying("#calls", "Bill"))

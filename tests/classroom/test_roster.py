@@ -15,13 +15,15 @@ TABLE = "id,Name,mail\n1,Zoë Ünal,z@example.com\n2,José Núñez,\n3,Ada Byron
         PLAIN.replace("\n", "\r").encode(),
         PLAIN.replace("ë", "e\u0308").replace(" ", "\u00a0").encode(),
         f"Spring term\n\n{PLAIN}\n\n".encode(),
+        f"# Exported today\n{PLAIN}".encode(),
+        TABLE.replace("id", "#").encode(),
         f"Student:\n{PLAIN}".encode("cp1252"),
         TABLE.encode("utf-8-sig"),
         TABLE.replace(",", "\t").encode("utf-16"),
         f"sep=;\nSpring term, room 4;;\n;;\n{TABLE.replace(',', ';')};;\n".encode("utf-8-sig"),
         "Surname,First name\r\nÜnal,Zoë\r\n,\r\n Núñez , José\r\nByron,Ada".encode(),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_it_loads_like_a_clean_one(write, content):
     assert read_roster(write("roster.csv", content)) == NAMES

@@ -66,6 +66,7 @@ def _entries(text: str, file: Path) -> Iterator[tuple[int, str]]:
                 return
 
     rows = _rows(text, next((it for it in _DELIMITERS if it in text), _NO_DELIMITER))
+    rows = [it for it in rows if not it[1][0].startswith("#")]
     if len(rows) > 2 and rows[1][0] > rows[0][0] + 1 and rows[2][0] == rows[1][0] + 1:
         del rows[0]  # a title, set off from the list
     for line, cells in rows:
