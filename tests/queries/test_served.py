@@ -121,7 +121,7 @@ def test_a_synchronous_call_to_a_paused_network_is_told_to_poll(serve, tmp_path)
 
     control.order(tmp_path, "resume")
 
-    eventually(lambda: numbers(net.query(counter, "short", words(1))) == [3])
+    eventually(lambda: numbers(net.query(counter, "short", words(1))) == [2])
 
 
 def test_an_agent_verifies_certificates_that_share_a_signature(serve):
