@@ -95,8 +95,8 @@ def test_short_queries_among_long_ones(serve, figure):
         def request(method, turns, counter=counter):
             return load.signed("query", None, counter.id, method, words(round(turns)))
 
-        trials = load.in_turn(url, [request("long", 10**8)] * 9, 1)
-        per_second = 10**8 / statistics.median(it.seconds for it in trials)
+        trials = load.in_turn(url, [request("long", 2 * 10**7)] * 9, 1)
+        per_second = 2 * 10**7 / statistics.median(it.seconds for it in trials)
         asked = {
             SHORT: request("short", per_second * SHORT),
             LONG: request("long", per_second * LONG),

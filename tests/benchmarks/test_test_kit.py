@@ -20,7 +20,7 @@ def seconds(action):
     return time.perf_counter() - start
 
 
-def test_what_rollback_adds_to_an_example(net, benchmark):
+def test_what_rollback_adds_to_an_example(net, benchmark, figure):
     @seed(0)
     @settings(max_examples=EXAMPLES, deadline=None)
     @given(values("nat64"))
@@ -44,6 +44,6 @@ def test_what_rollback_adds_to_an_example(net, benchmark):
         kv.insert("undone", 1)
         benchmark(isolated)
 
-    print(f"\nHypothesis takes {own * 1e6:.0f} µs an example, and rollback {added * 1e6:.0f} µs.")
-    print(f"That adds {added / own:.1%}. The target is under 10%.")
+    figure("Hypothesis's own time for an example", own * 1e6, "µs")
+    figure("What rollback adds to that", 100 * added / own, "%", "under 10")
     assert kv.lookup("undone") is None

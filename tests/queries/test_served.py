@@ -17,7 +17,7 @@ from support.spinner import spinner
 from support.tally import eventually
 from support.wat import numbers, words
 
-LONG = 800_000_000
+LONG = 150_000_000
 
 
 @pytest.fixture

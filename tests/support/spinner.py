@@ -2,12 +2,17 @@
 
 from support.wat import canister, query, update
 
-_SPIN = """
-    (local $left i64)
+# Each turn waits for a chain of products. A bare loop runs at half speed or full, as whatever
+# shares its core comes and goes.
+_SQUARE = "(local.set $mix (i64.mul (local.get $mix) (local.get $mix)))"
+_SPIN = f"""
+    (local $left i64) (local $mix i64)
     (local.set $left (call $arg (iN.const 0)))
-    (loop $again
+    (local.set $mix (local.get $left))
+    (loop $again {_SQUARE * 4}
         (local.set $left (i64.sub (local.get $left) (i64.const 1)))
         (br_if $again (i64.gt_s (local.get $left) (i64.const 0))))
+    (i64.store (iN.const 8) (local.get $mix))
     (call $reply_i64 (global.get $count))
 """
 
