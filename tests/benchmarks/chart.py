@@ -5,7 +5,7 @@ from html import escape
 from pathlib import Path
 
 PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
-WIDTH, LABELS, TARGET, ROW = 760, 340, 240, 26
+WIDTH, LABELS, TARGET, ROW = 760, 290, 200, 26
 MET, MISSED = "#2f7d4f", "#c2571a"
 
 
