@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use cannery_protocol::{Blob, MIB};
+use cannery_protocol::{Blob, MIB, Principal};
 use lru::LruCache;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
@@ -57,6 +57,13 @@ pub(crate) struct Code {
 
 impl Engine {
     pub fn new(cache: Option<CodeCache>) -> Self {
+        Self::with_api(cache, SystemApi::new)
+    }
+
+    pub(crate) fn with_api(
+        cache: Option<CodeCache>,
+        api: impl FnOnce(&wasmtime::Engine) -> SystemApi,
+    ) -> Self {
         let mut config = Config::new();
         config
             .cranelift_nan_canonicalization(true)
@@ -75,7 +82,7 @@ impl Engine {
             .memory_init_cow(false);
         let wasmtime = wasmtime::Engine::new(&config).expect("the configuration is fixed");
         let shared = Shared {
-            system_api: SystemApi::new(&wasmtime),
+            system_api: api(&wasmtime),
             wasmtime,
             cache,
             modules: Mutex::new(LruCache::new(WARM_MODULES)),
@@ -223,6 +230,23 @@ impl Engine {
         module.probed[probes as usize].get_or_init(compile).as_deref().map_err(Error::clone)
     }
 
+    /// An instance in `state`: the one that `owner` last had, if it is still warm.
+    pub(crate) fn instance(
+        &self,
+        module: &Module,
+        code: &Code,
+        state: &WasmState,
+        owner: Principal,
+    ) -> Result<Instance> {
+        let warm = self.shared.pool.lock().take((code.key, owner));
+        let mut instance = warm.map_or_else(Instance::new, Ok)?;
+        instance.load(module, code, state).map(|()| instance)
+    }
+
+    pub(crate) fn retire(&self, instance: Instance, code: &Code, owner: Principal) {
+        self.shared.pool.lock().put((code.key, owner), instance);
+    }
+
     /// Runs one message. The future yields at the end of each slice; see [`crate::Progress`].
     pub async fn run(
         &self,
@@ -240,18 +264,16 @@ impl Engine {
             notes: self.shared.is_covering.load(Relaxed).then(Vec::new),
             ..Watch::default()
         };
-        let loaded = self.probed_code(module, &watch).and_then(|code| {
-            let key = (code.key, invocation.canister.id);
-            let warm = self.shared.pool.lock().take(key);
-            let mut instance = warm.map_or_else(Instance::new, Ok)?;
-            instance.load(module, code, state).map(|()| (key, instance))
-        });
+        let canister = invocation.canister.id;
+        let loaded = self
+            .probed_code(module, &watch)
+            .and_then(|code| Ok((code, self.instance(module, code, state, canister)?)));
         match loaded {
-            Ok((key, instance)) => {
+            Ok((code, instance)) => {
                 let (outcome, instance) =
                     instance.run(module, state, entry, invocation, &mut watch).await;
                 if let Some(instance) = instance {
-                    self.shared.pool.lock().put(key, instance);
+                    self.retire(instance, code, canister);
                 }
                 self.cover(module, watch);
                 outcome

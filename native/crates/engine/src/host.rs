@@ -18,7 +18,8 @@ use crate::{Changes, Context, Error, Invocation, Memory, Module, OutgoingCall, R
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The two memories of an instance. Whoever holds this may touch them while no Wasm runs, and
-/// host code runs only then.
+/// host code runs only then. A clone is a loan: only one of the two is in use at a time.
+#[derive(Clone)]
 pub struct Memories {
     pub heap: Arc<Mapping>,
     pub marks: Arc<Mapping>,
@@ -66,7 +67,7 @@ impl Heap {
     }
 
     /// Moves the marks that compiled code has left into the footprint.
-    fn collect_marks(&mut self) {
+    pub fn collect_marks(&mut self) {
         let bytes = self.memories.heap.len();
         self.memories.marks().drain(bytes, |range, written| {
             self.footprint.add(range, if written { Touch::Write } else { Touch::Read });

@@ -11,6 +11,7 @@ use crate::error::Trap;
 use crate::host::{Host, Memories, Result};
 use crate::mapping::{self, Mapping};
 use crate::probe::{Readings, Watch};
+use crate::procedure::Running;
 use crate::{
     Changes, Closure, Entry, Error, Global, Invocation, Memory, Module, Outcome, Reads, WasmState,
     instrument, marks, sliced,
@@ -19,31 +20,36 @@ use crate::{
 const MAX_TABLE_ELEMENTS: usize = 1_000_000;
 const BAD_SIGNATURE: &str = "function invocation does not match its signature";
 
-/// The store's data: a host, while a message runs.
+/// The store's data: a host while a message runs, or else a procedure while it does.
 #[derive(Default)]
-pub struct Slot(Option<Box<Host>>);
+pub struct Slot {
+    host: Option<Box<Host>>,
+    pub procedure: Option<Running>,
+}
 
 impl Slot {
     pub fn host(&mut self) -> &mut Host {
-        self.0.as_mut().expect("Wasm runs only within a message")
+        self.host.as_mut().expect("Wasm runs only within a message")
     }
 }
 
 pub struct Instance {
     /// `None` when the heap is good but wasmtime's instance is not.
-    wasm: Option<Box<Instantiated>>,
-    memories: Memories,
+    pub wasm: Option<Box<Instantiated>>,
+    pub memories: Memories,
     /// What the heap holds.
-    mirror: PageMap,
+    pub mirror: PageMap,
 }
 
-struct Instantiated {
-    store: Store<Slot>,
-    instance: wasmtime::Instance,
+pub struct Instantiated {
+    pub store: Store<Slot>,
+    pub instance: wasmtime::Instance,
     heap: wasmtime::Memory,
     /// By Wasm index; the mutable ones.
     globals: Vec<Option<wasmtime::Global>>,
     entries: Vec<Option<TypedFunc<(), ()>>>,
+    /// The entry that was last run as a procedure.
+    pub procedure: Option<(usize, TypedFunc<u64, u64>)>,
 }
 
 impl Instance {
@@ -57,14 +63,18 @@ impl Instance {
         self.memories.heap.len() as u64
     }
 
-    /// Makes this indistinguishable from a fresh instance in `state`.
-    pub fn load(&mut self, module: &Module, code: &Code, state: &WasmState) -> Result<()> {
-        if state.heap.bytes < self.heap_bytes() {
+    pub fn shrink_to(&mut self, bytes: u64) -> Result<()> {
+        if bytes < self.heap_bytes() {
             self.wasm = None;
             // SAFETY: the instance that knew the old length has just been dropped.
-            unsafe { self.memories.heap.truncate(state.heap.bytes as usize) }
-                .map_err(engine_error)?;
+            unsafe { self.memories.heap.truncate(bytes as usize) }.map_err(engine_error)?;
         }
+        Ok(())
+    }
+
+    /// Makes this indistinguishable from a fresh instance in `state`.
+    pub fn load(&mut self, module: &Module, code: &Code, state: &WasmState) -> Result<()> {
+        self.shrink_to(state.heap.bytes)?;
         let wasm = match &mut self.wasm {
             Some(wasm) => wasm,
             empty => empty.insert(Instantiated::new(code, &self.memories)?),
@@ -93,9 +103,9 @@ impl Instance {
         let mut wasm = wasm.expect("a state was loaded");
         let host =
             Host::new(invocation, memories, module, state.stable.clone(), std::mem::take(watch));
-        wasm.store.data_mut().0 = Some(host);
+        wasm.store.data_mut().host = Some(host);
         let ran = wasm.enter(entry, module.wasm64).await;
-        let mut host = wasm.store.data_mut().0.take().expect("the host was put there above");
+        let mut host = wasm.store.data_mut().host.take().expect("the host was put there above");
 
         let mut result = ran.map_err(|error| explain(error, module, &host.invocation));
         if host.watch.profiler.is_some() {
@@ -236,10 +246,10 @@ impl Instantiated {
         let globals = (0..code.globals)
             .map(|index| instance.get_global(&mut store, &instrument::global_name(index)))
             .collect();
-        Ok(Box::new(Self { store, instance, heap, globals, entries: Vec::new() }))
+        Ok(Box::new(Self { store, instance, heap, globals, entries: Vec::new(), procedure: None }))
     }
 
-    async fn enter(&mut self, entry: Entry, wasm64: bool) -> wasmtime::Result<()> {
+    pub async fn enter(&mut self, entry: Entry, wasm64: bool) -> wasmtime::Result<()> {
         match entry {
             Entry::Export(entry) => {
                 if self.entries.len() <= entry {
@@ -327,9 +337,11 @@ impl ResourceLimiter for Slot {
         if maximum.is_some_and(|maximum| desired > maximum) {
             return Ok(false);
         }
-        // With no message running, it is `load` that is restoring a size.
-        if let Some(host) = &mut self.0 {
+        // With nothing running, it is `load` that is restoring a size.
+        if let Some(host) = &mut self.host {
             host.grow_heap(current as u64, desired as u64)?;
+        } else if let Some(Running { guest, .. }) = &mut self.procedure {
+            guest.allocate((desired - current) as u64)?;
         }
         Ok(true)
     }

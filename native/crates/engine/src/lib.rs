@@ -20,6 +20,7 @@ mod marks;
 mod meter;
 mod module;
 mod probe;
+mod procedure;
 mod reads;
 mod sliced;
 mod stand_in;
@@ -37,6 +38,7 @@ pub use invocation::{
 };
 pub use module::{Hook, Metadata, MethodKind, Module, read_metadata};
 pub use probe::{Covered, Frame, Frames, Readings};
+pub use procedure::{Guest, Halt, Import, Limits, Procedure, Procedures, Returned, Services};
 pub use reads::Reads;
 pub use sliced::{Paused, Progress, finish};
 pub use stand_in::{Cue, Performance, Understudy};

@@ -11,6 +11,9 @@ const FANOUT_BITS: u32 = 4;
 const FANOUT: usize = 1 << FANOUT_BITS;
 /// Enough levels for 1 TiB.
 const MAX_HEIGHT: u32 = 7;
+const CHUNK_HEIGHT: u32 = 2;
+/// A chunk is what hangs off one branch, so what changed in it is known without a look at its pages.
+pub const CHUNK_PAGES: u64 = 1 << (FANOUT_BITS * CHUNK_HEIGHT);
 
 #[derive(Clone, Default)]
 pub struct Delta {
@@ -123,6 +126,16 @@ impl Delta {
     /// What these pages add to a digest in which they replace those that `beneath` hashes.
     pub fn change(&self, beneath: &impl Fn(u64) -> Digest) -> Digest {
         self.root.as_ref().map_or(Digest::ZERO, |root| root.change(0, beneath))
+    }
+
+    /// The same for the pages of one chunk, if it has any here.
+    pub fn change_in(&self, chunk: u64, beneath: &impl Fn(u64) -> Digest) -> Option<Digest> {
+        let first = chunk * CHUNK_PAGES;
+        let mut node = self.root.as_ref().filter(|_| first < capacity(self.height))?;
+        for level in (CHUNK_HEIGHT..self.height).rev() {
+            node = node.child(slot(first, level))?;
+        }
+        Some(node.change(chunk, beneath))
     }
 
     /// Where the leaf for `index` hangs, on a path that nothing else shares.

@@ -19,6 +19,10 @@ pub struct Digest([u128; 2]);
 impl Digest {
     pub const ZERO: Self = Self([0; 2]);
 
+    pub(crate) fn to_bytes(self) -> Vec<u8> {
+        self.0.map(u128::to_le_bytes).concat()
+    }
+
     pub(crate) fn of(index: u64, page: &Page) -> Self {
         if *page == ZERO_PAGE {
             return Self::ZERO;

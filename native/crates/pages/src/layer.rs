@@ -1,5 +1,6 @@
 //! The part of a memory that is stored: layers of pages in files that never change.
 
+use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
@@ -72,6 +73,17 @@ impl Layer {
         let run = self.runs[..after].last()?;
         let step = index - u64::from(run.first);
         (step < run.count.into()).then(|| run.page(step as u32).1)
+    }
+
+    /// Says where it keeps those of `pages` that it has. A file is named by its content.
+    pub(crate) fn describe(&self, pages: Range<u64>, hasher: &mut blake3::Hasher) {
+        let end = |run: &Run| u64::from(run.first) + u64::from(run.count);
+        let from = self.runs.partition_point(|run| end(run) <= pages.start);
+        for run in self.runs[from..].iter().take_while(|run| u64::from(run.first) < pages.end) {
+            let place = [run.first, run.count, run.slot.unwrap_or(u32::MAX)];
+            hasher.update(self.file.name().as_bytes());
+            hasher.update(place.map(u32::to_le_bytes).as_flattened());
+        }
     }
 
     pub(crate) fn for_each_extent(&self, visit: &mut impl FnMut(Extent)) {

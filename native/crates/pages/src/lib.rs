@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use itertools::{Either, Itertools};
 
+pub use self::delta::CHUNK_PAGES;
 use self::delta::{Delta, Leaf};
 pub use self::digest::Digest;
 pub use self::layer::{Base, Layer, PageFile, Run};
@@ -119,11 +120,27 @@ impl PageMap {
 
     /// A hash of the content alone. Only what changed since the last one is hashed again.
     pub fn digest(&self) -> Digest {
-        let beneath = |index| match self.locate(index) {
+        let change = self.delta.change(&|index| self.stored_digest(index));
+        self.base.as_ref().map_or(Digest::ZERO, |base| base.digest) + change
+    }
+
+    /// Stands for the content of a chunk without reading what is stored of it: chunks with one
+    /// fingerprint are alike, in any process. A chunk that was never written has none.
+    pub fn fingerprint(&self, chunk: u64) -> Option<blake3::Hash> {
+        let mut hasher = blake3::Hasher::new();
+        let pages = chunk * CHUNK_PAGES..(chunk + 1) * CHUNK_PAGES;
+        self.layers().iter().for_each(|layer| layer.describe(pages.clone(), &mut hasher));
+        if let Some(change) = self.delta.change_in(chunk, &|index| self.stored_digest(index)) {
+            hasher.update(&change.to_bytes());
+        }
+        (hasher.count() > 0).then(|| hasher.update(&chunk.to_le_bytes()).finalize())
+    }
+
+    fn stored_digest(&self, index: u64) -> Digest {
+        match self.locate(index) {
             Some((file, slot)) => Digest::of(index, &file.pages(slot, 1)[0]),
             None => Digest::ZERO,
-        };
-        self.base.as_ref().map_or(Digest::ZERO, |base| base.digest) + self.delta.change(&beneath)
+        }
     }
 
     fn locate(&self, index: u64) -> Option<(&dyn PageFile, u32)> {

@@ -5,6 +5,7 @@ mod agent;
 mod candid;
 mod confine;
 mod errors;
+mod flow;
 mod folder;
 mod identity;
 mod modules;
@@ -26,6 +27,8 @@ mod _native {
     use crate::candid::{Interface, Signature, format_untyped, parse_untyped};
     #[pymodule_export]
     use crate::confine::confine;
+    #[pymodule_export]
+    use crate::flow::{Report, Runtime, Value, invoke};
     #[pymodule_export]
     use crate::folder::Folder;
     #[pymodule_export]

@@ -27,15 +27,19 @@ const SENT_BYTE: usize = 50;
 
 pub struct SystemApi {
     /// For wasm32 and for wasm64.
-    linkers: [Linker<Slot>; 2],
+    pub linkers: [Linker<Slot>; 2],
     pub signatures: Signatures,
 }
 
-pub struct Signatures([BTreeMap<&'static str, FuncType>; 2]);
+pub struct Signatures {
+    /// What they are imported from.
+    pub module: &'static str,
+    pub by_width: [BTreeMap<&'static str, FuncType>; 2],
+}
 
 impl Signatures {
     pub fn get(&self, name: &str, wasm64: bool) -> Option<&FuncType> {
-        self.0[usize::from(wasm64)].get(name)
+        self.by_width[usize::from(wasm64)].get(name)
     }
 }
 
@@ -46,7 +50,10 @@ impl SystemApi {
         stable::define_wasm32_only(&mut narrow);
         Self {
             linkers: [narrow.linker, wide.linker],
-            signatures: Signatures([narrow.signatures, wide.signatures]),
+            signatures: Signatures {
+                module: "ic0",
+                by_width: [narrow.signatures, wide.signatures],
+            },
         }
     }
 

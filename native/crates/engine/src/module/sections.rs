@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use cannery_protocol::{MAX_WASM32_HEAP, MAX_WASM64_HEAP, WASM_PAGE};
 use wasmparser::{
-    BinaryReaderError, Data, ElementSectionReader, Export, ExternalKind, FuncType, FunctionBody,
-    Global, Import, MemoryType, Parser, Payload, Table, TypeRef,
+    BinaryReader, BinaryReaderError, Data, ElementSectionReader, Export, ExternalKind, FuncType,
+    FunctionBody, Global, Import, MemoryType, Name, NameSectionReader, Parser, Payload, Table,
+    TypeRef,
 };
 
 #[derive(Default)]
@@ -82,6 +83,13 @@ impl<'a> Sections<'a> {
     /// Empty if there is no such section.
     pub fn custom(&self, name: &str) -> &'a [u8] {
         self.custom.iter().find(|it| it.0 == name).map_or(&[], |(_, content)| content)
+    }
+
+    pub fn module_name(&self) -> Option<&'a str> {
+        match NameSectionReader::new(BinaryReader::new(self.custom("name"), 0)).next()? {
+            Ok(Name::Module { name, .. }) => Some(name),
+            _ => None,
+        }
     }
 
     pub fn imported_functions(&self) -> u32 {

@@ -124,9 +124,10 @@ fn check_imports(module: &Sections, system_api: &Signatures) -> Result<(), Inval
                     )));
                 };
                 require!(
-                    from == "ic0",
+                    from == system_api.module,
                     "{INVALID} Module imports function {name:?} from {from:?}, expected to be \
-                     imported from one of [\"ic0\"] instead."
+                     imported from one of [{:?}] instead.",
+                    system_api.module
                 );
                 check_signature(name, &module.types[ty as usize], expected)?;
             }

@@ -149,6 +149,10 @@ impl Canister {
         self.code.as_ref().map(|code| &code.module)
     }
 
+    pub fn wasm_state(&self) -> Option<&WasmState> {
+        self.code.as_ref().map(|code| &code.state)
+    }
+
     /// All the fees that it has paid, less refunds.
     pub fn cycles_spent(&self) -> Cycles {
         self.spent.into_iter().sum()
