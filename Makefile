@@ -6,7 +6,8 @@ DEPENDENCIES := .venv/.dependencies
 EXTENSION := .venv/.extension
 # Where the tests build the Rust clients.
 CLIENTS_TARGET = $(shell $(BIN)/python -c 'from cannery_emulator.paths import *; print(cache_dir())')/test-clients
-CANISTER_CRATES := tests/canisters/rust tests/canisters/observed examples/bugs examples/python-calls-rust
+CANISTER_CRATES := tests/canisters/rust tests/canisters/observed examples/bugs examples/python-calls-rust \
+	examples/jobs templates/job/flow
 RUST_SOURCES := $(shell find native \( -name target -o -name guest \) -prune -o -type f -print)
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
@@ -43,7 +44,7 @@ lint: install
 	cd tests/clients/rust && cargo clippy --locked --target-dir "$(CLIENTS_TARGET)" -- -D warnings
 	@set -eu; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
 	export CARGO_TARGET_DIR=$${CARGO_TARGET_DIR:-$(CURDIR)/native/target}; \
-	for template in rust web; do (cd "$$folder" && cannery init "$$template-template" --template $$template); done; \
+	for template in rust web job; do (cd "$$folder" && cannery init "$$template-template" --template $$template); done; \
 	for lesson in $(notdir $(wildcard course/[0-9]*)); do \
 		cannery workshop begin $$lesson "$$folder/$$lesson" --language rust; \
 		cannery workshop begin $$lesson "$$folder/$$lesson-solution" --language rust --solution; \

@@ -1,6 +1,6 @@
 """The Rust core. Principals cross as their bytes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias, final
@@ -12,10 +12,13 @@ __all__ = [
     "Identity",
     "Interface",
     "Network",
+    "Report",
+    "Runtime",
     "Saved",
     "Search",
     "Sequencer",
     "Signature",
+    "Value",
     "assemble_wat",
     "check_module",
     "compile_module",
@@ -25,6 +28,7 @@ __all__ = [
     "evict_instances",
     "format_untyped",
     "idle_costs",
+    "invoke",
     "parse_untyped",
     "read_metadata",
     "reprice",
@@ -343,3 +347,74 @@ def serve(folder: _Path, cache: _Path, queries: str, sockets: list[int]) -> None
 
 def simulate(run: str) -> str:
     """Runs the consensus model alone. What to run, and the summary, are in JSON."""
+
+@final
+class Value:
+    """A job's value. It is equal to another if their handles are, and belongs to no runtime."""
+
+    @property
+    def kind(self) -> Literal["blob", "tree", "blob_ref", "tree_ref", "thunk", "encode"]: ...
+    @property
+    def size(self) -> int:
+        """Bytes of a blob or entries of a tree, even through a Ref."""
+    @property
+    def handle(self) -> str: ...
+    def read(self) -> bytes: ...
+    def __int__(self) -> int: ...
+    def __getitem__(self, index: int, /) -> Value: ...
+    def __iter__(self) -> Iterator[Value]: ...
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+    @staticmethod
+    def _of(given: object) -> Value: ...
+    @staticmethod
+    def _named(handle: bytes) -> Value: ...
+    @staticmethod
+    def _chunks(path: str | PathLike[str]) -> Value: ...
+    @staticmethod
+    def _apply(
+        limits: tuple[int, int], procedure: object, arguments: tuple[object, ...]
+    ) -> Value: ...
+    def _select(self, start: int, stop: int | None) -> Value: ...
+    def _identify(self) -> Value: ...
+    def _ref(self) -> Value: ...
+    def _strict(self) -> Value: ...
+    def _shallow(self) -> Value: ...
+    def _pack(self) -> tuple[bytes, dict[bytes, bytes]]:
+        """Its handle and the objects that it carries, for another process."""
+    @staticmethod
+    def _unpack(handle: bytes, objects: dict[bytes, bytes]) -> Value: ...
+
+@final
+class Report:
+    invocations: int
+    input_bytes: int
+    instructions: int
+    waiting: int
+    ran: int
+    fetched: int
+    fetched_bytes: int
+    computing: float
+    elapsed: float
+
+@final
+class Runtime:
+    def __new__(
+        cls, store: str | PathLike[str] | None, cache: Path, options: tuple[int, int, int]
+    ) -> Self:
+        """The options are the workers, the fetchers and the depth."""
+    def eval(
+        self,
+        value: object,
+        backend: object,
+        is_remote: bool,
+        watch: Callable[[Report], None] | None,
+    ) -> tuple[Value, Report]: ...
+    def put(self, value: object) -> Value: ...
+    def tree_of(self, network: Network, canister: bytes | None) -> Value: ...
+    def usage(self) -> tuple[int, int, int]:
+        """Results, objects and bytes."""
+    def collect(self, keep_bytes: int) -> None: ...
+
+def invoke(application: Value, cache: Path) -> tuple[Value, int]:
+    """Runs one Wasm invocation, and returns its output and its instructions."""

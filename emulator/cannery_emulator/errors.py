@@ -27,6 +27,20 @@ class Halted(CanneryError):
     __module__ = "cannery"
 
 
+class JobError(CanneryError):
+    """A job failed. `chain` has the thunks that led there, outermost first."""
+
+    __module__ = "cannery"
+
+    def __init__(self, reason: str, chain: list[str]) -> None:
+        super().__init__(reason, chain)
+        self.reason = reason
+        self.chain = chain
+
+    def __str__(self) -> str:
+        return "\n  in ".join([self.reason, *reversed(self.chain)])
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence to follow an unknown name: the near one, or else what there is."""
     from difflib import get_close_matches

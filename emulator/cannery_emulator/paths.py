@@ -29,3 +29,8 @@ def _folder(override: str, xdg: str, *, unix: str, macos: str) -> Path:
 def code_cache_dir() -> Path:
     """Where compiled modules are kept."""
     return cache_dir() / "code"
+
+
+def jobs_dir() -> Path:
+    """Where the results and objects of jobs are kept."""
+    return Path(os.environ.get("CANNERY_JOBS_DIR") or cache_dir() / "jobs").absolute()

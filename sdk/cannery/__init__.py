@@ -9,6 +9,7 @@ if TYPE_CHECKING:
         CandidError,
         CanneryError,
         Halted,
+        JobError,
         ProjectError,
         UsageError,
     )
@@ -43,6 +44,7 @@ __all__ = [
     "HttpFailure",
     "HttpResponse",
     "Identity",
+    "JobError",
     "LogRecord",
     "Message",
     "Network",
@@ -68,6 +70,7 @@ _HOMES = {
         "CandidError",
         "CanneryError",
         "Halted",
+        "JobError",
         "ProjectError",
         "UsageError",
     ),

@@ -1,12 +1,13 @@
 """Every error that Cannery raises on purpose is a `CanneryError`."""
 
-from cannery_emulator.errors import CandidError, CanneryError, Halted, UsageError, suggest
+from cannery_emulator.errors import CandidError, CanneryError, Halted, JobError, UsageError, suggest
 
 __all__ = [
     "BuildError",
     "CandidError",
     "CanneryError",
     "Halted",
+    "JobError",
     "ProjectError",
     "UsageError",
     "suggest",

@@ -1,10 +1,8 @@
 """Asks a Rust canister for its interface, through the export that `export_candid!()` adds."""
 
-import hashlib
-
-from cannery.build.files import write_atomically
-from cannery.errors import BuildError
-from cannery_emulator.paths import cache_dir
+from cannery.errors import BuildError, JobError
+from cannery.flow.hosts import Host, own_runtime
+from cannery.flow.values import Value
 
 _EXPORT = "get_candid_pointer"
 
@@ -16,13 +14,14 @@ _INTERFACE_LIMIT = 2**20  # all the metadata that mainnet allows a module
 
 def extract_candid(module: bytes) -> str | None:
     """The module's Candid, if it exports any. Each distinct module is run only once."""
-    cached = cache_dir() / "candid" / f"{hashlib.sha256(module).hexdigest()}.did"
-    if not cached.is_file():
-        write_atomically(cached, _run_export(module).encode())
-    return cached.read_bytes().decode() or None
+    try:
+        with own_runtime() as runtime:
+            return runtime._run(_EXTRACT.apply(module), [_EXTRACT]).value.read().decode() or None
+    except JobError as error:
+        raise BuildError(error.reason) from None
 
 
-def _run_export(module: bytes) -> str:
+def _run_export(module: Value) -> str:
     import wasmtime  # slow to import, and an unchanged build does without it
 
     config = wasmtime.Config()
@@ -33,7 +32,7 @@ def _run_export(module: bytes) -> str:
     store.set_fuel(_FUEL)
     store.set_limits(memory_size=_MEMORY_LIMIT)
     try:
-        compiled = wasmtime.Module(engine, module)
+        compiled = wasmtime.Module(engine, module.read())
         if all(export.name != _EXPORT for export in compiled.exports):
             return ""
         linker = wasmtime.Linker(engine)
@@ -59,3 +58,6 @@ def _failure(reason: str) -> BuildError:
         f"Reading its Candid from `{_EXPORT}` failed: {reason}. "
         "Name a .did file as `candid` in the recipe's configuration instead."
     )
+
+
+_EXTRACT = Host("candid", _run_export, ("build/candid.py",))

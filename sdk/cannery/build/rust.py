@@ -4,6 +4,7 @@ import json
 import logging
 import re
 import subprocess
+import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from cannery.build.toolchain import NO_LINKER, TARGET, ensure_toolchain, find_li
 from cannery.build.wasm import has_metadata, with_metadata
 from cannery.coverage import special
 from cannery.errors import BuildError
+from cannery.project.files import read_text, shown
 
 _CANDID = "candid:service"
 
@@ -41,6 +43,18 @@ def cargo_build(
         package,
     )
     return module
+
+
+def cargo_package(folder: Path) -> bytes:
+    """The release build of the package in `folder`, as it is."""
+    manifest = folder / "Cargo.toml"
+    try:
+        package = tomllib.loads(read_text(manifest))["package"]["name"]
+    except tomllib.TOMLDecodeError as error:
+        raise BuildError(f"{shown(manifest)} is not TOML: {error}.") from None
+    except (KeyError, TypeError):
+        raise BuildError(f"{shown(manifest)} names no package. Give a package's folder.") from None
+    return _module_of(package, None, _compile(folder, package, {}, locked=False)).read_bytes()
 
 
 def _compile(folder: Path, package: str, variables: Mapping[str, str], *, locked: bool) -> bytes:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cannery.cli import canister, checkpoint, clock, cycles, fault, identity, workshop
+from cannery.cli import cache, canister, checkpoint, clock, cycles, fault, identity, job, workshop
 from cannery.cli.bill import bill
 from cannery.cli.bindings import bindings
 from cannery.cli.build import build
@@ -14,6 +14,7 @@ from cannery.cli.dashboard import dashboard
 from cannery.cli.deploy import deploy
 from cannery.cli.dev import dev
 from cannery.cli.doctor import doctor
+from cannery.cli.explore import explore
 from cannery.cli.fuzz import fuzz
 from cannery.cli.init import init
 from cannery.cli.logs import logs
@@ -55,13 +56,16 @@ for command in (
     app.command()(command)
 app.command("compile")(compile_python)
 app.command("test", context_settings=PASS_ON)(run_tests)
+app.command(context_settings=PASS_ON)(explore)
 app.command()(fuzz)
+app.add_typer(cache.app, name="cache")
 app.add_typer(canister.app, name="canister")
 app.add_typer(checkpoint.app, name="checkpoint")
 app.add_typer(clock.app, name="clock")
 app.add_typer(cycles.app, name="cycles")
 app.add_typer(fault.app, name="fault")
 app.add_typer(identity.app, name="identity")
+app.add_typer(job.app, name="job")
 app.add_typer(workshop.app, name="workshop")
 
 

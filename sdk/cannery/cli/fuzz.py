@@ -1,16 +1,12 @@
 """`cannery fuzz`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
+from cannery.cli import jobs
 from cannery.cli.output import JsonOption, note, report, result
-
-if TYPE_CHECKING:
-    from cannery.network.handle import Canister
-    from cannery.testing.steps import Step
-    from cannery.testing.subject import Subject
 
 
 def fuzz(
@@ -31,64 +27,45 @@ def fuzz(
     seed: Annotated[
         int, typer.Option(min=0, metavar="N", help="The same seed gives the same runs.")
     ] = 0,
+    seeds: jobs.SeedsOption = 1,
+    workers: jobs.WorkersOption = None,
+    on: jobs.OnOption = None,
+    fresh: jobs.FreshOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Call a canister at random, and report traps, runaway cost and memory growth."""
+    from dataclasses import asdict
     from tempfile import TemporaryDirectory
 
-    from hypothesis.configuration import set_hypothesis_home_dir
-
-    from cannery.testing.fuzzer import Fuzzer
-    from cannery.testing.subject import Subject
-    from cannery_emulator.paths import cache_dir
-
-    set_hypothesis_home_dir(cache_dir() / "hypothesis")  # and not in the working folder
-    found = []
-    with TemporaryDirectory(prefix="cannery-fuzz-") as scratch:
-        subject = Subject(_deploy(name, seed, Path(scratch)), methods=methods, upgrade=upgrades)
-        note(f"Fuzzing {name} with seed {seed}")
-        fuzzer = Fuzzer(subject, max_instructions)
-        for finding in fuzzer.findings(runs, steps, seed):
-            found.append(finding._asdict() | {"steps": [_json(subject, x) for x in finding.steps]})
-            repeated = f", {finding.repeats:,} times" if finding.repeats > 1 else ""
-            story = f"{subject.tell(finding.steps)}{repeated}"
-            (note if as_json else result)(f"{finding.kind}: {finding.message}\n{story}\n")
-
-    count = f"{len(found) or 'No'} finding{'' if len(found) == 1 else 's'}"
-    summary = {"canister": name, "seed": seed, "calls": fuzzer.calls, "findings": found}
-    report(summary, f"{count} in {fuzzer.calls:,} calls.", as_json=as_json)
-    if found:
-        raise typer.Exit(1)
-
-
-def _deploy(name: str, seed: int, scratch: Path) -> "Canister":
-    """A canister of the project comes with all the others, which it may call."""
-    from functools import cache
-
-    from cannery.network.modules import is_name
-    from cannery.network.outcalls import HttpFailure
+    from cannery.flow import blob
+    from cannery.network import modules
     from cannery.project.manifest import load_project
     from cannery.testing.builds import Builds
-    from cannery.testing.project import deploy_project
-    from cannery.testing.sandbox import Sandbox
+    from cannery.testing.campaigns import fuzzing, shipment
+    from cannery.testing.campaigns.parts import run_parts
 
-    builds = cache(lambda: Builds(load_project(), scratch))
-    net = Sandbox(builds, seed=seed)
-    net.mock_http(lambda _: HttpFailure("`cannery fuzz` makes no HTTPS requests."))
-    if not is_name(name):
-        return net.deploy(name)
-    builds().project.canister(name)
-    note("Building the project")
-    return deploy_project(net, builds(), note)[name]
+    wanted, is_named = range(seed, seed + seeds), modules.is_name(name)
+    canister = name if is_named else Path(name).name.partition(".")[0]
+    brief = fuzzing.Brief(canister, methods, runs, steps, max_instructions, upgrades)
+    with TemporaryDirectory(prefix="cannery-fuzz-") as scratch:
+        source = Builds(load_project(), Path(scratch)) if is_named else Path(name)
+        if isinstance(source, Builds):
+            source.project.canister(name)
+            note("Building the project")
+        # What would stop every worker is told here, once, and they find the code compiled.
+        brief.subject(source, seed, note)
+        files = shipment.pack(source) if isinstance(source, Builds) else blob(modules.read(source))
+    note(f"Fuzzing {name} with {jobs.seeds_text(wanted)}")
+    with jobs.open_runtime(workers, on, fresh) as runtime, jobs.progress_bar("Parts") as progress:
+        results = run_parts(runtime, fuzzing.FUZZ, (files, asdict(brief)), wanted, progress)
+    jobs.note_remembered(results)
 
-
-def _json(subject: "Subject", step: "Step") -> dict[str, Any]:
-    from cannery.testing.steps import Advance, Call
-
-    match step:
-        case Call(caller, method):
-            argument = {"candid": subject.argument_text(step), "hex": subject.encode(step)}
-            return {"step": "call", "caller": caller, "method": method, **argument}
-        case Advance(seconds):
-            return {"step": "advance", "seconds": seconds}
-    return {"step": "upgrade"}
+    found, calls = fuzzing.merge(results.by_seed), sum(it["calls"] for it in results.by_seed)
+    for it in found:
+        origin = f" (seed {it['seed']})" if seeds > 1 else ""
+        (note if as_json else result)(f"{it['kind']}{origin}: {it['message']}\n{it.pop('story')}\n")
+    count = f"{len(found) or 'No'} finding{'' if len(found) == 1 else 's'}"
+    summary = {"canister": name, "seed": seed, "seeds": seeds, "calls": calls, "findings": found}
+    report(summary, f"{count} in {calls:,} calls.", as_json=as_json)
+    if found:
+        raise typer.Exit(1)

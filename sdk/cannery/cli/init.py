@@ -14,9 +14,11 @@ def init(
     as_json: JsonOption = False,
 ) -> None:
     """Make a new project."""
+    from cannery.project.root import manifest_of
     from cannery.scaffold import create_project
 
     root = create_project(name, template, Path.cwd())
     created = {"name": name, "template": template, "path": str(root)}
     report(created, f"Created {name} from the {template} template.", as_json=as_json)
-    note(f"Next: cd {name} && cannery deploy")
+    command = "deploy" if manifest_of(root).is_file() else "job run . chunks:README.md"
+    note(f"Next: cd {name} && cannery {command}")

@@ -1,6 +1,6 @@
 """The arguments and options that several commands share."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -38,14 +38,23 @@ def open_workspace(identity: str | None = None, environment: str = "local") -> "
 
 
 def parse_cycles(amount: str) -> int:
-    from pydantic import TypeAdapter, ValidationError
-
     from cannery.project.fields import Cycles
 
+    advice = "Give a whole number below 2**128, bare or in one of: k, m, b, t."
+    return _parse(Cycles, amount, f"{amount!r} is not an amount of cycles. {advice}")
+
+
+def parse_bytes(amount: str) -> int:
+    from cannery.project.fields import Bytes
+
+    advice = "Give a whole number of bytes, bare or in one of: kB, KiB, MB, MiB, GB, GiB."
+    return _parse(Bytes, amount, f"{amount!r} is not a size. {advice}")
+
+
+def _parse(kind: Any, amount: str, problem: str) -> int:
+    from pydantic import TypeAdapter, ValidationError
+
     try:
-        return TypeAdapter(Cycles).validate_python(amount)
+        return int(TypeAdapter(kind).validate_python(amount))
     except ValidationError:
-        raise UsageError(
-            f"{amount!r} is not an amount of cycles. Give a whole number below 2**128, bare or "
-            "in one of: k, m, b, t."
-        ) from None
+        raise UsageError(problem) from None

@@ -1,83 +1,60 @@
 """One build: from a main file to a module."""
 
-import ast
 import os
-from contextlib import suppress
+import sys
 from pathlib import Path
 
-from cannery.build.wasm import with_metadata
-from cannery.compiler import image, runtime
+from cannery.compiler import image, turns
 from cannery.compiler.bundle import Bundle
 from cannery.compiler.failures import Failure, explain
-from cannery.compiler.machine import Machine, Stopped
-from cannery.compiler.snapshot import started_memory
+from cannery.compiler.snapshot import START, starting_point
 from cannery.coverage import special
 from cannery.errors import BuildError, ProjectError, UsageError
+from cannery.flow.hosts import own_runtime
 from cannery.project.files import read_bytes, shown
+from cannery_emulator.legible import printable
 
 _MODULE_LIMIT_MIB = 100  # mainnet installs nothing larger
 
 
-def compile_canister(main: Path, *, with_installed: bool = True) -> bytes:
-    """The module for the canister whose code starts in `main`.
+def compile_canister(main: Path) -> bytes:
+    """The module for the canister whose code starts in `main`."""
+    project = _Project(main, with_installed=True)  # before the runtime, whose first build is slow
+    return project.finish(turns.build(project.answer, _say))
 
-    Unless `with_installed`, it can import no package that is installed on this machine.
+
+class Compiler:
+    """For a stranger's code, which can import no installed package and is not remembered.
+
+    Once it is made it needs no job store, so the process can be confined.
     """
-    if main.suffix != ".py":
-        raise UsageError(f"{shown(main)} is not a .py file. Name the canister's main file.")
-    try:
-        read_bytes(main)  # before the runtime, whose first build takes minutes
-    except ProjectError as error:
-        raise UsageError(str(error)) from None
 
-    folder = runtime.ensure_runtime()
-    build = _Build(main.absolute(), with_installed)
-    memory = build.run(folder)
-    if len(build.entry_names) > image.ENTRY_POINTS:
-        raise BuildError(
-            f"{shown(main)} has {len(build.entry_names)} methods and hooks, and a Python canister "
-            f"can have {image.ENTRY_POINTS}. Split it into several."
+    def __init__(self) -> None:
+        with own_runtime() as runtime:
+            self._interpreter, self._started = runtime._run(starting_point(), [START]).value
+
+    def compile(self, main: Path) -> bytes:
+        from cannery.compiler.guest_build import GuestBuild
+
+        project = _Project(main, with_installed=False)
+        return project.finish(
+            GuestBuild(project.answer, _say).run(self._interpreter, self._started)
         )
-    interpreter = (folder / runtime.INTERPRETER).read_bytes()
-    module = image.write_module(interpreter, memory, build.entry_names)
-    if len(module) > _MODULE_LIMIT_MIB << 20:
-        raise BuildError(
-            f"{shown(main)} makes a module of {len(module) >> 20} MiB, and mainnet installs at "
-            f"most {_MODULE_LIMIT_MIB} MiB. Make its data in `@init`, not at the top level."
-        )
-    if special.is_wanted():
-        notes = "\0".join(build.outlines).encode(errors="replace")
-        module = with_metadata(module, special.SECTION, notes, "private")
-    return with_metadata(module, "candid:service", build.service, "public")
 
 
-class _Build:
-    def __init__(self, main: Path, with_installed: bool) -> None:
-        self.entry_names: list[str] = []
-        self.service = ""
-        self.outlines: list[str] = []
-        self._main = main
-        self._bundle = Bundle(main.parent, with_installed=with_installed)
-        self._failure: Failure | None = None
-        self._stack: list[tuple[str, int]] = []
-
-    def run(self, folder: Path) -> bytes:
-        """The canister's memory after its top-level code."""
-        machine = Machine(folder / runtime.INTERPRETER, self._answer)
-        machine.restore(started_memory(folder))
+class _Project:
+    def __init__(self, main: Path, *, with_installed: bool) -> None:
+        if main.suffix != ".py":
+            raise UsageError(f"{shown(main)} is not a .py file. Name the canister's main file.")
         try:
-            machine.run("build")
-        except Stopped as stop:
-            with suppress(Stopped):  # the interpreter may be too damaged to say
-                machine.run("locate")
-            own = (place for place in self._stack if not place[0].startswith(("/", "<")))
-            kind = "endless" if stop.is_out_of_fuel else "stopped"
-            self._failure = Failure(kind, str(stop), *next(own, (None, None)))
-        if self._failure:
-            raise explain(self._failure, self._main, self._bundle)
-        return machine.save()
+            read_bytes(main)
+        except ProjectError as error:
+            raise UsageError(str(error)) from None
+        self._main = main.absolute()
+        self._shown = shown(main)
+        self._bundle = Bundle(self._main.parent, with_installed=with_installed)
 
-    def _answer(self, verb: str, subject: str) -> bytes:
+    def answer(self, verb: str, subject: str) -> bytes:
         match verb:
             case "main":
                 return os.fsencode(self._main.name)
@@ -87,15 +64,26 @@ class _Build:
                 return self._bundle.folder(subject)
             case "module":
                 return self._bundle.module(subject)
-            case "linked":
-                self.entry_names, self.service = ast.literal_eval(subject)
             case "coverage" if special.is_wanted():
                 return os.fsencode(self._main.parent)
-            case "lines":
-                self.outlines = ast.literal_eval(subject)
-            case "failed":
-                self._failure = Failure(**ast.literal_eval(subject))
-            case "frame":
-                line, _, filename = subject.partition(" ")
-                self._stack.append((filename, int(line)))
         return b""
+
+    def finish(self, built: tuple[bytes, int] | Failure) -> bytes:
+        if isinstance(built, Failure):
+            raise explain(built, self._main, self._bundle)
+        module, entry_points = built
+        if entry_points > image.ENTRY_POINTS:
+            raise BuildError(
+                f"{self._shown} has {entry_points} methods and hooks, and a Python canister can "
+                f"have {image.ENTRY_POINTS}. Split it into several."
+            )
+        if len(module) > _MODULE_LIMIT_MIB << 20:
+            raise BuildError(
+                f"{self._shown} makes a module of {len(module) >> 20} MiB, and mainnet installs at "
+                f"most {_MODULE_LIMIT_MIB} MiB. Make its data in `@init`, not at the top level."
+            )
+        return module
+
+
+def _say(line: str) -> None:
+    print(printable(line), file=sys.stderr)

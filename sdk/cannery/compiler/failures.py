@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cannery.compiler.bundle import Bundle, is_inside
-from cannery.compiler.machine import FUEL
+from cannery.compiler.runtime import FUEL
 from cannery.compiler.sources import PYTHON_VERSION
 from cannery.errors import BuildError
 from cannery.project.files import shown

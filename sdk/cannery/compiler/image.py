@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from cannery.build.wasm import HEADER_SIZE, encode_size, sections, sized
-from cannery.compiler.machine import PAGE_SIZE
-from cannery.compiler.runtime import STACK_SIZE
+from cannery.compiler.runtime import PAGE_SIZE, STACK_SIZE
 
 ENTRY_POINTS = 512
 

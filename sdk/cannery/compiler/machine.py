@@ -1,22 +1,16 @@
 """Runs the interpreter at build time, standing in for `ic0`. `native/guest/build.c` is its peer."""
 
-import hashlib
-import sys
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import cast
 
 import wasmtime
 
 from cannery.build.files import write_atomically
-from cannery_emulator.legible import printable
+from cannery.compiler.runtime import FUEL, PAGE_SIZE
+from cannery.flow.values import Value
 from cannery_emulator.paths import cache_dir
-
-PAGE_SIZE = 64 << 10
-FUEL = 20_000_000_000
-"""About as many Wasm instructions as top-level code may run: half of what an update may."""
 
 _MEMORY_LIMIT = 1 << 30
 _NATIVE_STACK = 2 << 20
@@ -34,9 +28,10 @@ class Stopped(Exception):
 
 
 class Machine:
-    def __init__(self, interpreter: Path, answer: Answer) -> None:
+    def __init__(self, interpreter: Value, answer: Answer, say: Callable[[str], None]) -> None:
         module = _compiled(interpreter)
         self._answer = answer
+        self._say = say
         self._question = self._argument = b""
         self._store = wasmtime.Store(_engine())
         self._store.set_limits(memory_size=_MEMORY_LIMIT)
@@ -88,7 +83,7 @@ class Machine:
         self._argument = self._answer(verb, subject)
 
     def _ic0_debug_print(self, start: int, size: int) -> None:
-        print(printable(self._read(start, size).decode(errors="replace")), file=sys.stderr)
+        self._say(self._read(start, size).decode(errors="replace"))
 
     def _ic0_trap(self, start: int, size: int) -> None:
         raise Stopped(self._read(start, size).decode(errors="replace"))
@@ -104,13 +99,12 @@ def _engine() -> wasmtime.Engine:
 
 
 @cache
-def _compiled(interpreter: Path) -> wasmtime.Module:
-    wasm = interpreter.read_bytes()
-    name = f"{hashlib.sha256(wasm).hexdigest()[:16]}-{version('wasmtime')}.cwasm"
+def _compiled(interpreter: Value) -> wasmtime.Module:
+    name = f"{interpreter.handle[:16]}-{version('wasmtime')}.cwasm"
     cached = cache_dir() / "python" / name
     try:
         return wasmtime.Module.deserialize_file(_engine(), str(cached))
     except wasmtime.WasmtimeError:  # it is not there, or was compiled for another processor
-        module = wasmtime.Module(_engine(), wasm)
+        module = wasmtime.Module(_engine(), interpreter.read())
         write_atomically(cached, bytes(module.serialize()))
         return module

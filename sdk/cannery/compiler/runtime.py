@@ -19,6 +19,9 @@ INTERPRETER = "python.wasm"
 LIBRARY = "library.zip"
 STACK_SIZE = 4 << 20
 """The C stack, which is at the bottom of memory."""
+PAGE_SIZE = 64 << 10
+FUEL = 20_000_000_000
+"""About as many Wasm instructions as top-level code may run: half of what an update may."""
 
 _HERE = Path(__file__).resolve().parent
 _C_FLAGS = (

@@ -1,37 +1,38 @@
 """The memory of an interpreter that has started and imported the CDK, where each build begins."""
 
-import hashlib
+import io
 import zipfile
 from pathlib import Path
 
 import cannery
 import cannery_emulator
-from cannery.build.files import write_atomically
 from cannery.compiler import runtime
 from cannery.compiler.bundle import LIBRARY, PACKAGES, PROJECT, Archiver
-from cannery.compiler.machine import Machine, Stopped
 from cannery.errors import BuildError
-from cannery_emulator.paths import cache_dir
+from cannery.flow.hosts import Host
+from cannery.flow.values import Value, blob, strict
 
 
-def started_memory(folder: Path) -> bytes:
-    own = _own_files()
-    digest = hashlib.sha256(Archiver().pack(own))
-    for name in (runtime.INTERPRETER, runtime.LIBRARY):
-        digest.update((folder / name).read_bytes())
-    cached = cache_dir() / "python" / f"{digest.hexdigest()[:16]}.memory"
-    if not cached.is_file():
-        write_atomically(cached, _start(folder, own))
-    return cached.read_bytes()
+def starting_point() -> tuple[Value, Value]:
+    """The interpreter, and an encode for its memory."""
+    folder = runtime.ensure_runtime()
+    interpreter = blob((folder / runtime.INTERPRETER).read_bytes())
+    own = sorted(_own_files().items())
+    return interpreter, strict(
+        START.apply(interpreter, (folder / runtime.LIBRARY).read_bytes(), own)
+    )
 
 
-def _start(folder: Path, own: dict[str, bytes]) -> bytes:
-    with zipfile.ZipFile(folder / runtime.LIBRARY) as library:
-        standard = {f"{LIBRARY}/{name}": library.read(name) for name in library.namelist()}
-    machine = Machine(folder / runtime.INTERPRETER, lambda verb, subject: b"")
+def _start(interpreter: Value, library: Value, own: Value) -> bytes:
+    from cannery.compiler.machine import Machine, Stopped
+
+    with zipfile.ZipFile(io.BytesIO(library.read())) as archive:
+        files = {f"{LIBRARY}/{name}": archive.read(name) for name in archive.namelist()}
+    files |= {path.read().decode(): content.read() for path, content in own}
+    machine = Machine(interpreter, lambda verb, subject: b"", lambda text: None)
     try:
         machine.run("_initialize")
-        machine.run("start", Archiver().pack({PROJECT: None, **standard, **own}))
+        machine.run("start", Archiver().pack({PROJECT: None, **files}))
     except Stopped as stop:
         raise BuildError(f"The Python runtime did not start: {stop}.") from None
     return machine.save()
@@ -51,3 +52,6 @@ def _own_files() -> dict[str, bytes]:
         for pattern in wanted
         for file in package.glob(pattern)
     }
+
+
+START = Host("python-start", _start, ("compiler/*.py",))

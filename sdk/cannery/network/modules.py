@@ -42,7 +42,7 @@ class Module:
 def load(source: ModuleSource, did: candid.CandidSource | None = None) -> Module:
     is_built = isinstance(source, str) and is_name(source)
     built, beside = _build(str(source)) if is_built else (None, None)
-    wasm = _read(built or source)
+    wasm = read(built or source)
     if problem := _native.check_module(wasm, code_cache_dir()):
         raise Reject(RejectCode.CANISTER_ERROR, "IC0505", problem)
     metadata = _native.read_metadata(wasm)
@@ -56,7 +56,7 @@ def load(source: ModuleSource, did: candid.CandidSource | None = None) -> Module
     return Module(wasm, interface, "enhanced-orthogonal-persistence" in metadata)
 
 
-def _read(source: ModuleSource) -> bytes:
+def read(source: ModuleSource) -> bytes:
     if isinstance(source, bytes | bytearray):
         return bytes(source)
     if not isinstance(source, str | PathLike):

@@ -51,11 +51,15 @@ class Checkpoints:
         checkpoint = self._now() if name is None else Checkpoint.load(self.path(name))
         net = Network(checkpoint=checkpoint)
         net._default_caller = self._workspace.identity
+        return net, self.find(checkpoint, name, canister)
+
+    def find(self, checkpoint: Checkpoint, name: str | None, canister: str) -> Principal:
         environment = self._workspace.environment
-        ids = Ids(self._workspace.root, str(net.subnets[0].id), environment)
+        root_subnet = Network(checkpoint=checkpoint).subnets[0].id
+        ids = Ids(self._workspace.root, str(root_subnet), environment)
         names = _of(environment, checkpoint.names) or {key: it.id for key, it in ids.read().items()}
         with suppress(UsageError):
-            return net, names.get(canister) or Principal(canister)
+            return names.get(canister) or Principal(canister)
         advice = suggest(canister, names)
         raise UsageError(f"{name or 'The network'} has no canister called {canister!r}. {advice}")
 

@@ -1,9 +1,15 @@
 """Reading the files of a project, however an editor saved them."""
 
 import codecs
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from cannery.errors import ProjectError
+
+_reads: ContextVar[set[Path] | None] = ContextVar("reads", default=None)
 
 
 def shown(path: Path) -> str:
@@ -14,11 +20,24 @@ def shown(path: Path) -> str:
 
 def read_bytes(path: Path) -> bytes:
     try:
-        return path.read_bytes()
+        content = path.read_bytes()
     except OSError as error:
         raise ProjectError(f"Cannot read {shown(path)}: {error.strerror}.") from error
     except ValueError as error:  # a NUL or a lone surrogate, which `repr` spells out
         raise ProjectError(f"Cannot read {shown(path)!r}: no file can have that name.") from error
+    if (reads := _reads.get()) is not None:
+        reads.add(Path(os.path.abspath(path)))  # noqa: PTH100  (a link keeps its own name)
+    return content
+
+
+@contextmanager
+def noting_reads() -> Iterator[set[Path]]:
+    """The files that are read meanwhile."""
+    token = _reads.set(reads := set[Path]())
+    try:
+        yield reads
+    finally:
+        _reads.reset(token)
 
 
 def read_text(path: Path) -> str:

@@ -7,19 +7,11 @@ from hashlib import file_digest
 from pathlib import Path
 from time import monotonic
 
-from pathspec import GitIgnoreSpec
 from watchfiles import Change, watch
 
 from cannery.project.files import shown
+from cannery.project.sources import Sources
 
-# Whatever a project's .gitignore says: tools' own folders, and editors' drafts.
-_NEVER = GitIgnoreSpec.from_lines(
-    [
-        *(".cannery/", ".dfx/", ".icp/", ".git/", ".hg/", ".idea/", ".mops/", ".venv/"),
-        *(".hypothesis/", ".*_cache/", "__pycache__/", "node_modules/", "target/"),
-        *("*~", ".*.sw?", ".#*", r"\#*#", "*___jb_*___", "4913", ".DS_Store", ".*.draft"),
-    ]
-)
 _QUIET_MS = 100
 _LONGEST_BATCH_MS = 1_000
 _FREE_ECHOES = 2
@@ -68,13 +60,13 @@ class Saves:
                 waiting.clear()
 
     def _changed(self, batch: set[tuple[Change, str]]) -> list[Path]:
-        rules: dict[Path, GitIgnoreSpec] = {}
+        sources = Sources(self._root)
         changed = []
         added = {name for change, name in batch if change is Change.added}
         pending = [(Path(name), name in added) for name in {name for _, name in batch}]
         while pending:
             path, is_new = pending.pop()
-            if path == self._root or self._is_ignored(path, rules):
+            if path == self._root or sources.ignores(path):
                 continue
             if not path.is_dir():
                 # A temporary file came and went, which is no change.
@@ -86,20 +78,6 @@ class Saves:
                 with suppress(OSError):
                     pending += ((it, True) for it in path.iterdir())
         return changed
-
-    def _is_ignored(self, path: Path, rules: dict[Path, GitIgnoreSpec]) -> bool:
-        relative = path.relative_to(self._root)
-        # A folder that was deleted cannot be told from a file, so both are tried.
-        ending = "" if path.is_file() else "/"
-        if _NEVER.match_file(f"{relative}{ending}"):
-            return True
-        for parent in relative.parents:  # The nearest .gitignore that has a say decides.
-            if parent not in rules:
-                rules[parent] = _gitignore(self._root / parent)
-            verdict = rules[parent].check_file(f"{relative.relative_to(parent)}{ending}").include
-            if verdict is not None:
-                return verdict
-        return False
 
     def _delay_for(self, changed: list[Path]) -> int:
         """Seconds to wait before building for what changed during the last build."""
@@ -126,10 +104,3 @@ def _digest(path: Path) -> bytes | None:
             return file_digest(file, "sha256").digest()
     except OSError:
         return None
-
-
-def _gitignore(folder: Path) -> GitIgnoreSpec:
-    try:
-        return GitIgnoreSpec.from_lines((folder / ".gitignore").read_text().splitlines())
-    except (OSError, ValueError):
-        return GitIgnoreSpec([])

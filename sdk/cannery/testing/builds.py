@@ -22,17 +22,20 @@ class Builds:
     def __init__(self, project: Project, folder: Path) -> None:
         self.project = project
         self.canisters, self.left_out = triage(project)
-        self._folder = folder / sha256(bytes(project.root)).hexdigest()[:16]
-        self._folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+        self._own = folder / sha256(bytes(project.root)).hexdigest()[:16]
+        self._own.mkdir(parents=True, exist_ok=True)
 
     def module(self, name: str) -> Path:
-        canister = self.project.canister(name)
-        folder = self._folder / "coverage" if special.is_wanted() else self._folder
-        path = folder / self.project.artifact(name).name
+        canister, path = self.project.canister(name), self._path(name)
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
                 write_atomically(path, build_canister(self.project, canister).read_bytes())
         return path
+
+    def adopt(self, name: str, module: bytes) -> None:
+        """Takes one that was built elsewhere."""
+        write_atomically(self._path(name), module)
 
     def loose_candid(self, name: str) -> Path | None:
         """That of a custom canister of `dfx.json`, which its module need not carry."""
@@ -45,6 +48,10 @@ class Builds:
         return [
             release.from_module(self.project, it, self.module(it.name)) for it in self.canisters
         ]
+
+    def _path(self, name: str) -> Path:
+        folder = self._own / "coverage" if special.is_wanted() else self._own
+        return folder / self.project.artifact(name).name
 
 
 def built_for_coverage(folder: Path) -> list[Path]:

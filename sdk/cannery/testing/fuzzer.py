@@ -23,6 +23,8 @@ _PLACE_IN_SOURCE = re.compile(r'\w\.\w+(?:", line |:)\d+')
 class Finding(NamedTuple):
     kind: Kind
     message: str
+    bug: Hashable
+    """The same for findings of one bug."""
     steps: list[Step]
     repeats: int = 1
     """How many times the last step is taken."""
@@ -58,7 +60,7 @@ class Fuzzer:
             bug = failure.problem.key
             assert isinstance(bug, _Bug)
             self._known.add(bug)
-            yield Finding(bug.kind, failure.problem.text, failure.steps)
+            yield Finding(bug.kind, failure.problem.text, bug, failure.steps)
         if leak := self._leak([Advance(1)]):
             yield leak
         for method in sorted(self._costliest.keys() - too_slow):
@@ -122,7 +124,7 @@ class Fuzzer:
             story, growth = plain, again
         each = growth.bytes // growth.repeats
         text = f"{_source(last)} makes memory grow steadily, by about {each:,} bytes each time."
-        return Finding("memory", text, story, growth.repeats)
+        return Finding("memory", text, _Bug("memory", _source(last)), story, growth.repeats)
 
 
 def _source(step: Step) -> str:

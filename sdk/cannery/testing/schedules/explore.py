@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from cannery.errors import UsageError, suggest
 from cannery.network.local import Network
-from cannery.testing.schedules import checks
+from cannery.testing.sandbox import Sandbox
+from cannery.testing.schedules import campaign, checks
 from cannery.testing.schedules.invariant import Invariant
 from cannery.testing.schedules.story import Counterexample, tell
 from cannery.testing.schedules.walk import Bounds, Judge, Stage, Visit
@@ -42,14 +43,14 @@ def explore(
     serializable: bool = False,
     skip: Iterable[Check] = (),
     budget: int = 5_000,
-    seed: int = 0,
+    seed: int | None = None,
     replay: str | None = None,
 ) -> Exploration:
     """Raises `Counterexample` if any schedule of the calls that `scenario` submits goes wrong.
 
     `invariant` fails by returning `False` or by an assertion. If it takes a parameter, it is given
-    what `scenario` returned. After `budget` schedules, as many more are sampled from `seed`. The
-    network is left as it was found.
+    what `scenario` returned. After `budget` schedules, as many more are sampled from `seed`,
+    which in a test is the run's by default, and otherwise 0. The network is left as it was found.
     """
     if not isinstance(net, Network):
         raise UsageError(f"`explore` takes a `Network` in this process, not {describe(net)}.")
@@ -57,6 +58,8 @@ def explore(
         raise UsageError(
             f"The scenario is a function that submits calls, not {describe(scenario)}."
         )
+    if seed is None:
+        seed = net._seed % 2**63 if isinstance(net, Sandbox) else 0
     for name, value, least in (
         ("max_faults", max_faults, 0),
         ("budget", budget, 1),
@@ -112,9 +115,10 @@ def _replay(stage: Stage, judge: Judge, token: str) -> Exploration:
 
 
 def _search(stage: Stage, judge: Judge, bounds: Bounds) -> Exploration:
-    if failure := _first_failure(stage, judge, bounds):
+    if failure := _first_failure(stage, judge, campaign.own_share(bounds)):
         raise _shortest(stage, judge, bounds, failure)
     tally = stage.tally()
+    campaign.count(tally["schedules"])
     is_whole_space = not (tally["is_over_budget"] or tally["cut_short"])
     return Exploration(tally["schedules"], is_whole_space, tally["steps"])
 

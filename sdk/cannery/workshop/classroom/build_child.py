@@ -9,7 +9,7 @@ from pathlib import Path
 
 from isal import igzip
 
-from cannery.compiler import compile_canister
+from cannery.compiler.canister import Compiler
 from cannery.errors import BuildError, CanneryError
 from cannery.workshop import caps
 from cannery_emulator import _native
@@ -31,10 +31,11 @@ def build(scratch: Path, seconds: int) -> None:
     is_upload = (scratch / UPLOAD).exists()
     caps.cap(seconds)
     os.nice(_NICENESS)
+    compiler = None if is_upload else Compiler()
     # Compiling runs none of a module, so that alone may fill the cache.
     caps.confine([scratch, code_cache_dir()] if is_upload else [scratch])
     try:
-        wasm = _compile(scratch / UPLOAD) if is_upload else _from_python(scratch / PROJECT)
+        wasm = _from_python(compiler, scratch / PROJECT) if compiler else _compile(scratch / UPLOAD)
         if len(wasm) > MOST_MODULE_MIB << 20:
             raise _too_large()
         # zlib would take as long over it as the whole build.
@@ -43,9 +44,9 @@ def build(scratch: Path, seconds: int) -> None:
         (scratch / PROBLEM).write_text(str(error), "utf-8", "backslashreplace")
 
 
-def _from_python(project: Path) -> bytes:
+def _from_python(compiler: Compiler, project: Path) -> bytes:
     os.chdir(project)  # so that an error names main.py, and no folder of the server's
-    return compile_canister(Path("main.py"), with_installed=False)
+    return compiler.compile(Path("main.py"))
 
 
 def _compile(upload: Path) -> bytes:

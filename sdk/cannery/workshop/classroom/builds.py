@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from cannery.compiler import compile_canister
+from cannery.compiler.canister import Compiler
 from cannery.errors import BuildError, ProjectError
 from cannery.project.files import shown
 from cannery.workshop.caps import MEMORY_BYTES
@@ -42,13 +42,13 @@ class Builds:
         self._given: dict[tuple[str, str], bytes] = {}
         # Forked from a process that has done the imports, and holds nothing of the class's.
         self._context = multiprocessing.get_context("forkserver")
-        self._context.set_forkserver_preload([child.__name__])
+        self._context.set_forkserver_preload([child.__name__, "cannery.compiler.guest_build"])
 
     async def prepare(self, course: Course) -> None:
         """Fills the caches, which a confined child cannot, and builds the given canisters."""
         with TemporaryDirectory(prefix="cannery-build-") as scratch:
             (main := Path(scratch, "main.py")).touch()
-            _native.compile_module(compile_canister(main), code_cache_dir())
+            _native.compile_module(Compiler().compile(main), code_cache_dir())
         for lesson in course.lessons:
             for name in lesson.given_canisters:
                 try:
