@@ -1,12 +1,15 @@
 """A canister's Candid interface: its methods, and the types that their values are converted by."""
 
+import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from os import PathLike
 from pathlib import Path
 
 from cannery.errors import CandidError, ProjectError, UsageError, suggest
+from cannery.project.files import lookalike, read_text, shown
 from cannery_emulator import _native
 from cannery_emulator._native import Signature
 from cannery_emulator.values import describe, is_text
@@ -16,6 +19,12 @@ SERVICE_SECTION = "candid:service"
 INIT_SECTION = "candid:args"
 
 CandidSource = str | PathLike[str]
+
+# Comments and other strings are matched too, so that nothing inside them is taken for an import.
+_COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
+_IMPORT = re.compile(
+    rf'{_COMMENT}|"(?:[^"\\]|\\.)*"?|(\bimport\b(?:\s|service|{_COMMENT})*+)"([^"]+)"', re.DOTALL
+)
 
 
 class Interface:
@@ -54,7 +63,14 @@ def about(subject: str) -> Iterator[None]:
     try:
         yield
     except CandidError as error:
-        raise CandidError(f"{subject}: {error}") from None
+        raise CandidError(f"{subject}: {explain(error)}") from None
+
+
+def explain(error: CandidError) -> str:
+    """The parser quotes a character that it does not know, which is no help if none can see it."""
+    _, is_unknown, token = str(error).rpartition("Unknown token ")
+    cause = lookalike(token) if is_unknown and len(token) == 1 else ""
+    return f"{error}.{cause}" if cause else str(error)
 
 
 def load(source: CandidSource) -> Interface:
@@ -65,17 +81,57 @@ def load(source: CandidSource) -> Interface:
         with about("The Candid interface"):
             return _parse(source, None)
 
-    from cannery.project.files import read_text, shown
-
     path = Path(source)
     try:
-        text = read_text(path)
+        if _imports(text := read_text(path)):
+            return _load_with_imports(path)
     except ProjectError as error:
         raise UsageError(str(error)) from None
     with about(shown(path)):
-        if any(line.lstrip().startswith("import ") for line in text.splitlines()):
-            return Interface(_native.Interface.with_imports(path))
         return _parse(text, None)
+
+
+def _imports(text: str) -> list[str]:
+    return [name for _, name in _IMPORT.findall(text) if name]
+
+
+def _load_with_imports(main: Path) -> Interface:
+    """The parser opens files itself, and takes only plain UTF-8, so it is given clean copies."""
+    from tempfile import TemporaryDirectory
+
+    files, numbers = [main], {os.path.realpath(main): 0}
+
+    def redirect(folder: Path, found: re.Match[str]) -> str:
+        if not found[2]:
+            return found[0]
+        file = folder / found[2]
+        if (number := numbers.setdefault(os.path.realpath(file), len(files))) == len(files):
+            files.append(file)
+        return f'{found[1]}"{number}.did"'
+
+    with TemporaryDirectory() as copies:
+        for number, file in enumerate(files):  # which grows meanwhile
+            text = read_text(file)
+            with about(shown(file)):
+                _check_syntax(text)
+            text = _IMPORT.sub(partial(redirect, file.parent), text)
+            Path(copies, f"{number}.did").write_bytes(text.encode())
+        with about(shown(main)):
+            try:
+                return Interface(_native.Interface.with_imports(Path(copies, "0.did")))
+            except CandidError as error:
+                names = {f'"{number}.did"': f'"{shown(it)}"' for number, it in enumerate(files)}
+                message = re.sub(r'"\d+\.did"', lambda it: names.get(it[0], it[0]), str(error))
+                raise CandidError(message) from None
+
+
+def _check_syntax(text: str) -> None:
+    """Of a file that may lack a service, or the types that others define."""
+    try:
+        _native.Interface(text)
+    except CandidError as error:
+        if str(error).startswith("line "):
+            raise
 
 
 def from_metadata(
@@ -98,7 +154,13 @@ def management() -> Interface:
 
 @lru_cache(maxsize=128)
 def _parse(service: str, init: str | None) -> Interface:
-    return Interface(_native.Interface(service, init))
+    try:
+        return Interface(_native.Interface(service, init))
+    except CandidError as error:
+        if imported := _imports(service):
+            advice = "Only a .did file can import, so put those definitions in its place"
+            raise CandidError(f"{error}. It imports {imported[0]}. {advice}") from None
+        raise
 
 
 def _no_init() -> Signature:

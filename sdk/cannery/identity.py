@@ -10,6 +10,7 @@ from typing import Self
 
 from cannery import keystore
 from cannery.errors import UsageError, suggest
+from cannery.project.files import decode, read_text
 from cannery_emulator import _native
 from cannery_emulator.paths import config_dir
 from cannery_emulator.values import Principal, describe
@@ -19,6 +20,7 @@ ANONYMOUS = "anonymous"
 
 _PLAIN, _SEALED = ".pem", ".json"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_ENCRYPTED = re.compile(rb"-BEGIN ENCRYPTED |Proc-Type: *4,ENCRYPTED")
 _ED25519_PKCS8 = bytes.fromhex("302e020100300506032b657004220420")
 
 
@@ -35,7 +37,7 @@ class Identity:
         if not isinstance(pem, str | bytes):
             raise UsageError(f"`from_pem` takes a key's text or bytes, not {describe(pem)}.")
         identity = cls.__new__(cls)
-        identity._adopt(pem.encode(errors="replace") if isinstance(pem, str) else pem)
+        identity._adopt(_tidy(pem.encode(errors="replace") if isinstance(pem, str) else pem))
         return identity
 
     @classmethod
@@ -108,12 +110,10 @@ def create(name: str, *, encrypt: bool = False) -> Identity:
 
 def take_in(name: str, file: Path, *, encrypt: bool) -> Identity:
     """The password of an encrypted `file` is the identity's too."""
-    from cannery.project.files import read_text
-
     _check_vacant(name)
     pem, password = read_text(file).encode(), None
     with _about(file):
-        if b"ENCRYPTED" in pem:
+        if _ENCRYPTED.search(pem):
             password = keystore.ask_password(str(file))
             pem = keystore.decrypt_pem(pem, password)
         Identity.from_pem(pem)
@@ -128,7 +128,7 @@ def export(name: str, password: str | None = None) -> bytes:
     if name == DEFAULT and not _file(name).exists():
         _store(_file(name), new_pem())
     if not is_encrypted(name):
-        return _file(name).read_bytes()
+        return _tidy(_file(name).read_bytes())
     sealed = _sealed(name)
     password = password or keystore.ask_password(f"the identity {name}")
     with _about(_file(name)):
@@ -136,14 +136,20 @@ def export(name: str, password: str | None = None) -> bytes:
 
 
 def _keep(name: str, pem: bytes, *, encrypt: bool, password: str | None = None) -> Identity:
-    identity, content = Identity.from_pem(pem), pem
+    identity, content = Identity.from_pem(pem), _tidy(pem)
     if encrypt:
         password = password or keystore.ask_password(f"the identity {name}", is_new=True)
-        content = keystore.seal(pem, identity.principal, password)
+        content = keystore.seal(content, identity.principal, password)
     _check_vacant(name)  # the prompt may have taken a while
     if not _store(_folder() / f"{name}{_SEALED if encrypt else _PLAIN}", content):
         raise _taken(name)
     return identity
+
+
+def _tidy(pem: bytes) -> bytes:
+    """A key that is not encrypted, without what editors and pasting add to it."""
+    lines = (" ".join(it.split()) for it in decode(pem, "replace").split("\n"))
+    return "".join(f"{it}\n" for it in lines if it).encode()
 
 
 def _check_vacant(name: str) -> None:

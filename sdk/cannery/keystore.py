@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cannery.errors import UsageError
+from cannery.project.files import read_text
 from cannery_emulator.values import Principal
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class Sealed:
             cipher = _cipher(password, self._salt)
             return cipher.decrypt(self._nonce, self._key, bytes(self.principal))
         except (InvalidTag, ValueError):
-            raise UsageError("The password is wrong, or the file has been changed.") from None
+            raise _wrong(password, "the file has been changed") from None
 
 
 def decrypt_pem(pem: bytes, password: str) -> bytes:
@@ -64,18 +65,21 @@ def decrypt_pem(pem: bytes, password: str) -> bytes:
     try:
         key = forms.load_pem_private_key(pem, os.fsencode(password))
     except (TypeError, UnsupportedAlgorithm, ValueError):
-        raise UsageError("The password is wrong, or it is not an encrypted key in PEM.") from None
+        raise _wrong(password, "it is not an encrypted key in PEM") from None
     is_curve = isinstance(key, EllipticCurvePrivateKey)
     form = forms.PrivateFormat.TraditionalOpenSSL if is_curve else forms.PrivateFormat.PKCS8
     return key.private_bytes(forms.Encoding.PEM, form, forms.NoEncryption())
 
 
+def _wrong(password: str, otherwise: str) -> UsageError:
+    cause = " The one given has a space at one end." if password != password.strip() else ""
+    return UsageError(f"The password is wrong, or {otherwise}.{cause}")
+
+
 def ask_password(subject: str, *, is_new: bool = False) -> str:
     """From a variable or the file that one names, or else from the terminal."""
     if file := os.environ.get(FILE_VARIABLE):
-        from cannery.project.files import read_text
-
-        password = read_text(Path(file)).removesuffix("\n")
+        password = read_text(Path(file)).rstrip("\n")
     else:
         password = os.environ.get(PASSWORD_VARIABLE) or _prompt(subject, twice=is_new)
     if not password:

@@ -1,6 +1,5 @@
 """`cannery call`. People run it in loops, so it imports little and makes few round trips."""
 
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -48,12 +47,13 @@ def call(
     """Call a canister's method."""
     # Its parameters are all text and flags, as `shortcut` needs them to be.
     from cannery import candid
+    from cannery.project.files import read_stdin
     from cannery_emulator import control
 
     if update and query:
         raise UsageError("Give --update or --query, not both.")
     workspace = open_workspace(identity, environment)
-    text = sys.stdin.read() if arguments == "-" else arguments
+    text = read_stdin() if arguments == "-" else arguments
     # Bytes and a kind of call are all that it takes, so this reaches methods that Candid omits.
     needs_types = not (raw and (update or query))
     interface = candid.load(Path(did)) if did else None

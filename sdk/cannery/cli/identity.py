@@ -45,7 +45,7 @@ def export(name: NameArgument, as_json: JsonOption = False) -> None:
     """Print a key as PEM, unencrypted. Whoever has that text can act as you."""
     from cannery import identity
 
-    pem = "\n".join(identity.export(name).decode().splitlines())
+    pem = identity.export(name).decode().rstrip()
     report({"name": name, "pem": f"{pem}\n"}, pem, as_json=as_json)
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from importlib.util import decode_source
 from pathlib import Path
 
 from cannery.compiler.bundle import Bundle, is_inside
@@ -41,12 +42,16 @@ def explain(failure: Failure, main: Path, bundle: Bundle) -> BuildError:
     place = name if name.startswith(("/", "<")) else shown(file)
     if failure.line:
         place += f":{failure.line}"
-    is_quoted = failure.kind != "raised" and is_inside(name) and file.is_file()
-    lines = file.read_bytes().splitlines() if is_quoted else []
-    quoted = ""
+    reason, lines = _reason(failure, bundle), []
+    if failure.kind != "raised" and is_inside(name) and file.is_file():
+        try:
+            lines = decode_source(file.read_bytes()).split("\n")
+        except (LookupError, SyntaxError, ValueError):
+            if failure.kind == "syntax":
+                reason = f"SyntaxError: {failure.detail}. Save the file as UTF-8."
     if failure.line and failure.line <= len(lines):
-        quoted = "\n    " + lines[failure.line - 1].decode(errors="replace").strip()
-    return BuildError(f"{place}: {_reason(failure, bundle)}{quoted}")
+        reason += f"\n    {lines[failure.line - 1].strip()}"
+    return BuildError(f"{place}: {reason}")
 
 
 def _reason(failure: Failure, bundle: Bundle) -> str:

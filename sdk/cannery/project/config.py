@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from cannery.errors import ProjectError, UsageError, suggest
 from cannery.network.subnets import Subnet
-from cannery.project.document import Place
+from cannery.project.document import Place, toml_cause
 from cannery.project.fields import Section
 from cannery.project.files import read_text, shown
 from cannery.project.subnets import find_subnet
@@ -168,7 +168,7 @@ class Config:
         try:
             return tomllib.loads(text)
         except ValueError as error:
-            cause = " It has a no-break space: type a plain one." if "\xa0" in text else ""
+            cause = toml_cause(error, text)
             raise self._top.error(f"This is not valid TOML: {error}.{cause}") from None
         except RecursionError:
             raise self._top.error("This is nested too deeply.") from None

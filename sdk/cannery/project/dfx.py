@@ -1,14 +1,17 @@
 """Reads `dfx.json`. Each of its networks is an environment."""
 
+import logging
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from typing import TypeVar
 
 from cannery.errors import ProjectError, UsageError, suggest
 from cannery.project.config import Placement
-from cannery.project.dfx_fields import CanisterFields, DfxBuild, File, NetworkFields
+from cannery.project.dfx_fields import CanisterFields, DfxBuild, Fields, File, NetworkFields
 from cannery.project.document import Place, read_json
 from cannery.project.files import read_text
 from cannery.project.model import Canister, Project
@@ -20,12 +23,14 @@ from cannery_emulator.values import Principal
 
 _IMPORT = re.compile(r'^\s*import\b[^";]*(?:\{[^"}]*\}[^";]*)?"([^"]+)"', re.MULTILINE)
 
+Model = TypeVar("Model", bound=Fields)
+
 
 class DfxFile:
     def __init__(self, root: Path) -> None:
         self._root = root
         value, self._top = read_json(root / DFX)
-        self._file = self._top.check(value, File)
+        self._file = _check(self._top, value, File)
 
     @property
     def environments(self) -> list[str]:
@@ -70,7 +75,7 @@ class DfxFile:
 
     def _network(self, name: str) -> tuple[NetworkFields, Place]:
         place = self._top.at("networks", name)
-        return place.check(self._file.networks.get(name, {}), NetworkFields), place
+        return _check(place, self._file.networks.get(name, {}), NetworkFields), place
 
     def _place(self, name: str) -> Place:
         return self._top.at("canisters", name)
@@ -79,7 +84,7 @@ class DfxFile:
         place = self._place(name)
         if not re.fullmatch(r"[\w-][\w.-]*", name):
             raise place.error("A canister's name has letters, digits, '-', '_' and '.'.")
-        return place.check(self._file.canisters[name], CanisterFields)
+        return _check(place, self._file.canisters[name], CanisterFields)
 
     def _remote(
         self, listed: Mapping[str, CanisterFields], site: Site
@@ -109,7 +114,8 @@ class DfxFile:
             arguments = place.at("init_arg").check(fields.init_arg, InitArgs)
         elif fields.init_arg_file is not None:
             arguments = place.at("init_arg_file").check({"path": fields.init_arg_file}, InitArgs)
-        initial = fields.initialization_values.model_dump()
+        values = fields.initialization_values
+        initial = values.model_dump(exclude=set(values.model_extra or ()))
         return Canister(
             name,
             place,
@@ -134,6 +140,18 @@ def provisional_id(environment: str, name: str) -> Principal:
     """
     digest = sha256(f"{environment} {name}".encode()).digest()
     return Principal.from_bytes(bytes(4) + b"\xfe" + digest[:3] + b"\x01\x01")
+
+
+def _check(place: Place, value: object, model: type[Model]) -> Model:
+    fields = place.check(value, model)
+    for slip in fields.slips(place):
+        _warn_once(slip)
+    return fields
+
+
+@cache  # one command reads the file several times
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning("Warning: %s", message)
 
 
 def _principal(text: str, place: Place) -> Principal:

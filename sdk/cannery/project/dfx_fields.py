@@ -1,10 +1,12 @@
-"""The fields of `dfx.json`. Like `dfx`, they pass over keys that they do not know."""
+"""The fields of `dfx.json`. As under `dfx`, a key that they do not know is no error."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from cannery.project.document import Place, nearest
 from cannery.project.fields import Cycles, FilePath, Url, amount
 from cannery.project.settings import Visibility
 
@@ -42,8 +44,8 @@ Bytes = Annotated[int, amount(_BYTES), Field(lt=2**64)]
 Commands = Annotated[list[str], BeforeValidator(_commands), Field(default_factory=list)]
 
 
-class _Fields(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class Fields(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow")
 
     @model_validator(mode="before")
     @classmethod
@@ -52,18 +54,29 @@ class _Fields(BaseModel):
             return value
         return {key: item for key, item in value.items() if item is not None}
 
+    def slips(self, place: Place) -> Iterator[str]:
+        """The unknown keys that are close to one that is not given. Others may be `dfx`'s own."""
+        absent = type(self).model_fields.keys() - self.model_fields_set
+        for key, value in self:
+            if key in (self.model_extra or ()) and (meant := nearest(key, absent)):
+                yield str(place.at(key).error(f"Unknown key, ignored. Did you mean {meant!r}?"))
+            for index, item in enumerate(value if isinstance(value, list) else [value]):
+                if isinstance(item, Fields):
+                    yield from item.slips(place.at(key, index))
 
-class InitialValues(_Fields):
+
+class InitialValues(Fields):
     compute_allocation: Annotated[int, Field(ge=0, le=100)] | None = None
     memory_allocation: Bytes | None = None
     freezing_threshold: Annotated[int, BeforeValidator(_duration), Field(lt=2**64)] | None = None
     reserved_cycles_limit: Cycles | None = None
     wasm_memory_limit: Bytes | None = None
     wasm_memory_threshold: Bytes | None = None
+    log_memory_limit: Bytes | None = None
     log_visibility: Visibility | None = None
 
 
-class MetadataSection(_Fields):
+class MetadataSection(Fields):
     name: str
     path: FilePath | None = None
     content: str | None = None
@@ -71,12 +84,12 @@ class MetadataSection(_Fields):
     networks: list[str] | None = None
 
 
-class Remote(_Fields):
+class Remote(Fields):
     id: dict[str, str] = Field(default_factory=dict)
     candid: FilePath | None = None
 
 
-class CanisterFields(_Fields):
+class CanisterFields(Fields):
     type: str = "motoko"
     main: FilePath | None = None
     args: str = ""
@@ -100,22 +113,22 @@ class CanisterFields(_Fields):
     specified_id: str | None = None
 
 
-class BuildDefaults(_Fields):
+class BuildDefaults(Fields):
     packtool: str = ""
     args: str = ""
 
 
-class _Defaults(_Fields):
+class _Defaults(Fields):
     build: BuildDefaults = BuildDefaults()
 
 
-class NetworkFields(_Fields):
+class NetworkFields(Fields):
     providers: Annotated[list[Url], Field(min_length=1)] | None = None
     bind: str | None = None
     playground: object = None
 
 
-class File(_Fields):
+class File(Fields):
     canisters: dict[str, object] = Field(default_factory=dict)
     networks: dict[str, object] = Field(default_factory=dict)
     defaults: _Defaults = _Defaults()

@@ -1,9 +1,10 @@
-"""A YAML file that remembers its lines, so that a complaint can name file, line and field."""
+"""YAML, JSON and TOML files, read so that a complaint can name file, line, field and cause."""
 
 import json
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
@@ -12,7 +13,7 @@ from yaml.composer import Composer, ComposerError
 from yaml.reader import ReaderError
 
 from cannery.errors import ProjectError, suggest
-from cannery.project.files import read_text, shown
+from cannery.project.files import lookalike, read_text, shown
 
 if TYPE_CHECKING:  # `cannery call` may read a file, but checks no model
     from pydantic import BaseModel
@@ -39,7 +40,7 @@ _WORDING = {
 
 @dataclass(frozen=True)
 class Place:
-    """A field of a YAML file."""
+    """A field of a YAML or JSON file."""
 
     file: Path
     node: yaml.Node | None
@@ -93,20 +94,37 @@ class Place:
         message = _WORDING.get(problem["type"], f"{problem['msg']}.")
         match problem["type"]:
             case "missing":
+                if slip := place._misspelt(str(keys[-1])):
+                    return slip
                 place = place.absent(keys[-1])
+            case "union_tag_not_found" if slip := place._misspelt("type"):
+                return slip
             case "unknown_key":
-                place = place.at(details["key"])
-                message = f"Unknown key. {suggest(details['key'], details['known'])}"
+                key = details["key"]
+                place = place.at(key)
+                message = f"Unknown key. {suggest(key.lower(), details['known'])}{lookalike(key)}"
             case "union_tag_invalid":
-                known = details["expected_tags"].replace("'", "").split(", ")
+                tag, known = details["tag"], details["expected_tags"].replace("'", "").split(", ")
                 place = place.at("type")
-                message = f"Unknown type {details['tag']!r}. {suggest(details['tag'], known)}"
+                message = f"Unknown type {tag!r}. {suggest(tag.lower(), known)}"
             case "value_error":
                 message = str(details["error"])
         return place.error(message)
 
+    def _misspelt(self, missing: str) -> ProjectError | None:
+        """A key such as `type` is looked for first, before the others are known to be unknown."""
+        for key, _ in self.node.value if isinstance(self.node, yaml.MappingNode) else ():
+            if nearest(key.value, [missing]):
+                return self.at(key.value).error(f"Unknown key. Did you mean {missing!r}?")
+        return None
+
     def absent(self, key: str | int) -> Self:
         return replace(self, node=None, field=f"{self.field}.{key}".removeprefix("."))
+
+
+def nearest(key: str, known: Iterable[str]) -> str | None:
+    """What `key` is a slip for, where it might also be a key that Cannery has no use for."""
+    return next(iter(get_close_matches(key.lower(), known, cutoff=0.75)), None)
 
 
 def read_yaml(file: Path) -> tuple[object, Place]:
@@ -120,8 +138,8 @@ def read_yaml(file: Path) -> tuple[object, Place]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         reason = ", ".join(filter(None, [error.context, error.problem]))
-        message = f"This is not valid YAML: {reason}.{_invisible_cause(text, line)}"
-        raise replace(top, line=line).error(message) from None
+        cause = _unfinished_merge(text) or _yaml_cause(text, line)
+        raise replace(top, line=line).error(f"This is not valid YAML: {reason}.{cause}") from None
     except ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise replace(top, line=line).error(f"This is not valid YAML: {error.reason}.") from None
@@ -139,8 +157,7 @@ def read_json(file: Path) -> tuple[object, Place]:
         plain = re.sub(r"\\(?!u0000).|[^\t\n -~]", "_", text, flags=re.DOTALL).expandtabs(1)
         return value, replace(top, node=_Loader(plain, unique=False).get_single_node())
     except json.JSONDecodeError as error:
-        cause = _json_cause(text[error.pos :]) if text.strip() else " The file is empty."
-        message = f"This is not valid JSON: {error.msg}.{cause}"
+        message = f"This is not valid JSON: {error.msg}.{json_cause(error)}"
         raise replace(top, line=error.lineno).error(message) from None
     except RecursionError:
         raise top.error("This is nested too deeply.") from None
@@ -151,22 +168,38 @@ def read_json(file: Path) -> tuple[object, Place]:
         return value, top
 
 
-def _json_cause(rest: str) -> str:
+def json_cause(error: json.JSONDecodeError) -> str:
+    """A sentence to append to the parser's own, or nothing."""
+    rest = error.doc[error.pos :]
+    if not error.doc.strip():
+        return " The file is empty."
     if rest.startswith(("//", "/*", "#")):
         return " JSON has no comments."
     if rest.startswith(("}", "]")):
         return " Is there a comma after the last item?"
-    return " It has a no-break space: type a plain one." if "\xa0" in rest[:1] else ""
+    return _unfinished_merge(error.doc) or lookalike(rest[:1])
 
 
-def _invisible_cause(text: str, line: int) -> str:
-    """A sentence about white space that an editor does not show, if that may be to blame."""
+def toml_cause(error: Exception, text: str) -> str:
+    """As `json_cause`. The parser tells the line only in its message."""
+    if not (found := re.search(r"\(at line (\d+), column \d+\)$", str(error))):
+        return ""
+    return _unfinished_merge(text) or lookalike(text.split("\n")[int(found[1]) - 1])
+
+
+def _yaml_cause(text: str, line: int) -> str:
+    """To YAML an odd space is a part of a word, so the parser may stumble only lines later."""
     for number, row in enumerate(text.split("\n")[:line], start=1):
-        if re.search(r"(^ *|[:-])\xa0", row):
-            return f" Line {number} has a no-break space: type a plain one."
+        for odd in re.findall(r"(?:^ *|[:-])([^ -~])", row):
+            if cause := lookalike(odd, f"Line {number}"):
+                return cause
         if number == line and re.match(r" *\t", row):
             return " Indent with spaces, not tabs."
     return ""
+
+
+def _unfinished_merge(text: str) -> str:
+    return " A merge is unfinished." if re.search(r"^<{7} ", text, re.MULTILINE) else ""
 
 
 class _Loader(Composer, yaml.CSafeLoader):

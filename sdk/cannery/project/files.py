@@ -2,6 +2,8 @@
 
 import codecs
 import os
+import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -10,6 +12,13 @@ from pathlib import Path
 from cannery.errors import ProjectError
 
 _reads: ContextVar[set[Path] | None] = ContextVar("reads", default=None)
+
+# What web pages and word processors put in pasted text, and editors hardly show.
+_LOOKALIKES = {
+    r"[\xa0\u202f]": "a no-break space: type a plain one",
+    r"[\u2018-\u201f]": "a curly quote: type a straight one",
+    r"[\u200b\u2060\ufeff]": "an invisible character: type it again",
+}
 
 
 def shown(path: Path) -> str:
@@ -40,13 +49,30 @@ def noting_reads() -> Iterator[set[Path]]:
         _reads.reset(token)
 
 
-def read_text(path: Path) -> str:
+def decode(data: bytes, errors: str = "strict") -> str:
     """UTF-8 or marked UTF-16 text, without its byte-order mark and with Unix line ends."""
-    data = read_bytes(path)
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16" if is_utf16 else "utf-8", errors)
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path) -> str:
     try:
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+        text = decode(read_bytes(path))
+        if "\0" not in text:  # UTF-16 with no mark can pass for UTF-8, but for these
+            return text
+        line = text.count("\n", 0, text.index("\0")) + 1
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise ProjectError(f"{shown(path)}:{line}: This is not UTF-8. Save it as UTF-8.") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    raise ProjectError(f"{shown(path)}:{line}: This is not UTF-8. Save it as UTF-8.")
+
+
+def read_stdin() -> str:
+    """As a file, since that is what is piped in."""
+    return decode(sys.stdin.buffer.read()) if sys.stdin else ""
+
+
+def lookalike(text: str, subject: str = "It") -> str:
+    """A sentence to append, if `text` has a character that is not what it seems."""
+    found = (advice for pattern, advice in _LOOKALIKES.items() if re.search(pattern, text))
+    return next((f" {subject} has {advice}." for advice in found), "")

@@ -56,7 +56,7 @@ class Manifest(Section):
 
 
 class _Named(BaseModel):
-    name: str = ""
+    name: Annotated[str, Field(min_length=1)]
 
 
 class Entry(NamedTuple):
@@ -72,9 +72,7 @@ def entries(items: list[object], place: Place, file_name: str) -> dict[str, Entr
         if isinstance(item, str):
             sources = [read_yaml(file) for file in _files(item, place.at(index), file_name)]
         for value, source in sources:
-            if not (name := source.check(value, _Named).name):
-                raise source.absent("name").error("This field is required.")
-            if name in found:
+            if (name := source.check(value, _Named).name) in found:
                 raise source.at("name").error(f"The name {name!r} is used twice.")
             found[name] = Entry(value, source)
     return found

@@ -50,9 +50,12 @@ class IdFile:
         try:
             yield
         except (AttributeError, RecursionError, TypeError, UsageError, ValueError) as error:
+            from cannery.project.document import json_cause
+
+            cause = json_cause(error) if isinstance(error, json.JSONDecodeError) else ""
             raise ProjectError(
-                f"{shown(self.path)} is damaged ({error}). Repair it, or take it from version "
-                "control: it may be the only record of these canisters."
+                f"{shown(self.path)} is damaged ({error}).{cause} Repair it, or take it from "
+                "version control: it may be the only record of these canisters."
             ) from error
 
 

@@ -1,14 +1,13 @@
 """A network as `icp.yaml` defines it."""
 
 import re
-from difflib import get_close_matches
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from cannery.errors import ProjectError, suggest
 from cannery.project.config import CONFIG, check_count
-from cannery.project.document import Place
+from cannery.project.document import Place, nearest
 from cannery.project.fields import Section, Url
 from cannery.project.site import RootKey, Site, connected
 from cannery_emulator.plan import KINDS, SubnetPlan
@@ -94,9 +93,9 @@ def read_managed(value: object, place: Place) -> Managed:
     gateway = fields.gateway or _Gateway()
     unsupported = []
     for key, item in (fields.model_extra or {}).items():
-        if meant := get_close_matches(key, ["subnets", "gateway"]):
-            raise place.at(key).error(f"Unknown key. Did you mean {meant[0]!r}?")
-        if item not in (None, [], "false"):
+        if (meant := nearest(key, [*_Managed.model_fields, *_WAYS_ROUND])) not in (None, key):
+            raise place.at(key).error(f"Unknown key. Did you mean {meant!r}?")
+        if item not in (None, [], "false", "False", "FALSE"):
             way_round = _WAYS_ROUND.get(key, _ELSEWHERE)
             unsupported.append(place.at(key).refusal(f"{key!r} in a network", way_round))
     if gateway.bind not in ("127.0.0.1", "localhost"):

@@ -138,20 +138,27 @@ def with_final_ids(
 
 def _encode_field(field: InitArgs, module: modules.Module) -> bytes:
     try:
-        given = field.read()
-        # `dfx` lets a lone value go without its parentheses.
-        is_bare = isinstance(given, str) and not given.startswith(("(", "/"))
-        return _encode(f"({given!s}\n)" if is_bare else given, module)
+        return _encode_written(field.read(), module)
     except CandidError as error:
-        raise field.error(str(error)) from None
+        raise field.error(candid.explain(error)) from None
 
 
 def _encode_upgrade(field: InitArgs, module: modules.Module) -> bytes:
     """Candid does not say what an upgrade takes, so text of another type is taken as it is."""
     try:
-        return _encode(field.read(), module)
+        return _encode_written(field.read(), module)
     except CandidError:
         return _encode_field(field, replace(module, interface=None))
+
+
+def _encode_written(argument: str | bytes, module: modules.Module) -> bytes:
+    """`dfx` lets a lone value go without its parentheses."""
+    try:
+        return _encode(argument, module)
+    except CandidError as error:
+        if not str(error).endswith('Expects "("'):  # only the parser can see past comments
+            raise
+    return _encode(f"({argument!s}\n)", module)
 
 
 def _encode(argument: str | bytes, module: modules.Module) -> bytes:

@@ -84,7 +84,7 @@ class InitArgs(Section):
         self._place = context
 
     def error(self, message: str) -> ProjectError:
-        return self._place.error(message)
+        return self._place.error(f"{shown(self.path)}: {message}" if self.path else message)
 
     @model_validator(mode="before")
     @classmethod
@@ -106,16 +106,16 @@ class InitArgs(Section):
             return read_bytes(self.path)
         text = read_text(self.path) if self.path else self.value or ""
         if self.format == "candid":
-            return text.strip()
+            return text.rstrip()
         encoded = _from_hex(text)
         if encoded is None:
             assert self.path, "a value was checked when it was loaded"
-            raise ProjectError(f"{shown(self.path)} is not hex.")
+            raise ProjectError(f"{shown(self.path)} is not hex: pairs of digits, and nothing else.")
         return encoded
 
 
 def _from_hex(text: str) -> bytes | None:
     try:
-        return bytes.fromhex(text)
+        return bytes.fromhex("".join(text.split()))
     except ValueError:
         return None

@@ -1,9 +1,13 @@
 """Which of a project's files are its own, and not what builds, tools and editors leave there."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
+
+from cannery.project.files import decode
 
 # Whatever a project's .gitignore says: tools' own folders, and editors' drafts.
 _NEVER = GitIgnoreSpec.from_lines(
@@ -58,7 +62,9 @@ def _is_environment(folder: Path) -> bool:
 
 
 def _gitignore(folder: Path) -> GitIgnoreSpec:
-    try:
-        return GitIgnoreSpec.from_lines((folder / ".gitignore").read_text().splitlines())
-    except (OSError, ValueError):
-        return GitIgnoreSpec([])
+    rules = GitIgnoreSpec([])
+    with suppress(OSError):
+        for line in decode((folder / ".gitignore").read_bytes(), "replace").split("\n"):
+            with suppress(ValueError, re.error):  # as for git, a bad line spoils no other
+                rules += GitIgnoreSpec.from_lines([line])
+    return rules

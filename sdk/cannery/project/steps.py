@@ -1,18 +1,28 @@
 """The ways in which `icp.yaml` says how to build a canister: steps, or a recipe."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, BaseModel, Discriminator, Field, Tag, model_validator
 
 from cannery.project.fields import FilePath, Name, Section, Sha256, Url
 
 NATIVE_RECIPES = "@dfinity/rust", "@dfinity/motoko", "@dfinity/prebuilt"
 
 
+def _well_continued(command: str) -> str:
+    if re.search(r"(?<!\\)\\[ \t]+\n", command):
+        raise ValueError("A space follows the `\\` at the end of a line, which undoes it.")
+    return command
+
+
+Command = Annotated[str, AfterValidator(_well_continued)]
+
+
 class ScriptStep(Section):
     type: Literal["script"]
-    command: str | None = None
-    commands: list[str] | None = None
+    command: Command | None = None
+    commands: list[Command] | None = None
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:

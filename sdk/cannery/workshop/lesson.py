@@ -9,6 +9,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 from cannery.errors import ProjectError, UsageError
+from cannery.project.config import CONFIG
 from cannery.project.document import read_yaml
 from cannery.project.fields import Name
 from cannery.project.files import read_bytes, read_text, shown
@@ -156,4 +157,6 @@ def _read_given(folder: Path) -> dict[str, bytes]:
             raise ProjectError(
                 f"{shown(folder / path)}: The student's project has its own. Choose another name."
             )
+    if CONFIG in files:  # a class reads it from these bytes
+        files[CONFIG] = read_text(folder / CONFIG).encode()
     return files

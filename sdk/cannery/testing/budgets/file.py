@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 from filelock import FileLock
 
 from cannery.build.files import write_atomically
-from cannery.errors import ProjectError
+from cannery.errors import ProjectError, suggest
+from cannery.project.document import toml_cause
 from cannery.project.files import read_text, shown
 from cannery_emulator.paths import cache_dir
 from cannery_emulator.values import describe, is_whole
@@ -26,6 +27,7 @@ _HEADER = """\
 # What each test's flows may cost. `cannery test --accept-budgets` writes this file again, and keeps
 # the tolerance but no comments.
 """
+_KEYS = "format", "tolerance_percent", "tests"
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _UNPRINTABLE = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _CONFLICT = re.compile(r"^<{7} ", re.MULTILINE)
@@ -68,13 +70,17 @@ def read(path: Path) -> Budgets:
             raise ProjectError(
                 f"{shown(path)} is in format {version}, from a newer Cannery. Upgrade."
             )
+        if unknown := sorted(document.keys() - _KEYS):
+            advice = suggest(unknown[0].lower(), _KEYS)
+            raise ProjectError(f"{shown(path)}: {unknown[0]!r} is none of its keys. {advice}")
         return _budgets(document)
     except (ValueError, RecursionError) as error:
         if found := _CONFLICT.search(text):
             line = text.count("\n", 0, found.start()) + 1
             advice = "Keep either side, and run `cannery test --accept-budgets`."
             raise ProjectError(f"{shown(path)}:{line}: A merge is unfinished. {advice}") from None
-        raise ProjectError(f"{shown(path)}: {error}. {_START_AGAIN}") from None
+        cause = toml_cause(error, text)
+        raise ProjectError(f"{shown(path)}: {error}.{cause} {_START_AGAIN}") from None
 
 
 @contextmanager
@@ -93,8 +99,6 @@ def _budgets(document: dict[str, Any]) -> Budgets:
     if not is_whole(version := document.get("format"), FORMAT, FORMAT):
         found = "" if version is None else f", not {describe(version)}"
         raise ValueError(f"It must begin with `format = {FORMAT}`{found}")
-    if unknown := sorted(document.keys() - {"format", "tolerance_percent", "tests"}):
-        raise ValueError(f"{unknown[0]!r} is none of `format`, `tolerance_percent` and `tests`")
     if not is_tolerance(tolerance := document.get("tolerance_percent", DEFAULT_TOLERANCE)):
         raise ValueError(f"`tolerance_percent` is a number from 0, not {describe(tolerance)}")
     tests = _table(document.get("tests", {}), "`tests`")
