@@ -58,6 +58,14 @@ def test_a_missing_module_is_found_once_it_is_there(write, builds):
     assert len(builds) == 2
 
 
+def test_a_flood_of_printing_is_cut_short(write, capsys):
+    write("words.py", "WORD = 'a'\nfor _ in range(5): print('x' * 500_000)")
+    compile_canister(write("main.py", MAIN))
+    *lines, last = capsys.readouterr().err.splitlines()
+    assert 10**6 < sum(map(len, lines)) <= 2**20
+    assert last.endswith("is left out.")
+
+
 def test_a_build_does_without_a_store(write, monkeypatch):
     monkeypatch.setenv("CANNERY_JOBS_DIR", str(write("words.py", "WORD = 'a'") / "below a file"))
     assert Network().deploy(write("main.py", MAIN)).word() == "a"

@@ -19,6 +19,7 @@ from cannery.flow.hosts import Host, from_json, own_runtime, to_json
 from cannery.flow.values import Plain, Value, blob
 
 _SOURCES = "compiler/*.py", "build/wasm.py", "coverage/special.py"
+_MOST_PRINTED = 1 << 20  # characters: they are held in memory, and stored with the result
 
 
 class _Turn(NamedTuple):
@@ -87,6 +88,14 @@ class _Dialogue:
 
     def _converse(self, interpreter: Value, started: Value) -> None:
         printed: list[str] = []
+        room = _MOST_PRINTED
+
+        def say(line: str) -> None:
+            nonlocal room
+            if room >= 0:
+                printed.append(line[:room])
+                if (room := room - len(line) - 1) < 0:
+                    printed.append("... The rest of what the top-level code printed is left out.")
 
         def end_turn(kind: str, detail: object, module: bytes = b"") -> None:
             self._turns.put(_Turn(printed.copy(), kind, detail, module))
@@ -101,7 +110,7 @@ class _Dialogue:
         try:
             from cannery.compiler.guest_build import GuestBuild
 
-            if isinstance(it := GuestBuild(ask, printed.append).run(interpreter, started), Failure):
+            if isinstance(it := GuestBuild(ask, say).run(interpreter, started), Failure):
                 end_turn("failure", asdict(it))
             else:
                 end_turn("module", it.entry_points, it.module)
