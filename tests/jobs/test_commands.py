@@ -54,6 +54,18 @@ def test_arguments_and_results(job, write, tmp_path):
     assert (tmp_path / "copy.wasm").read_bytes() == ADD.read()
 
 
+def test_the_handle_of_a_result_can_be_an_argument(job, write):
+    write("notes.txt", "long enough not to fit in its handle")
+    handle = json.loads(job("first.wasm", "chunks:notes.txt", "--json").stdout)["handle"]
+    assert job("first.wasm", f"handle:{handle}").stdout.startswith("['long enough")
+
+
+def test_output_goes_through_a_link(job, write, tmp_path):
+    (tmp_path / "link").symlink_to(target := write("target", "old"))
+    job("first.wasm", "new", "-o", "link")
+    assert target.read_text() == "new"
+
+
 @pytest.mark.parametrize(
     ("line", "status", "message"),
     [
@@ -62,6 +74,8 @@ def test_arguments_and_results(job, write, tmp_path):
         (["add.wasm", "flie:x"], 2, "Did you mean 'file'?"),
         (["add.wasm", "hex:abc"], 2, "not pairs of hex digits"),
         (["add.wasm", "9" * 20], 2, "from 0 to 2**64 - 1"),
+        (["add.wasm", "1" + "0" * 20], 2, "from 0 to 2**64 - 1"),
+        (["add.wasm", "checkpoint:now//heap"], 2, "A canister's name must follow"),
         (["add.wasm", "--memory", "lots"], 2, "'lots' is not a size"),
         (["add.wasm", "-o", "."], 2, "Name a file"),
         (["spin.wasm", "1000", "--instructions", "99"], 1, "99 instructions.\n  in spin(1000)"),

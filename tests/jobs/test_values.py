@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from cannery import JobError, UsageError, flow
@@ -94,6 +96,8 @@ def test_a_long_chain_of_values_needs_no_stack():
         (lambda: blob(True), "not bool"),
         (lambda: blob("\ud800"), "UTF-8"),
         (lambda: tree(b"ab"), "a list of values"),
+        (lambda: tree({"a", "b"}), "a list of values"),
+        (lambda: apply(ADD, instructions=4e10), "`instructions`"),
         (lambda: tree([None]), "not NoneType"),
         (lambda: select([1], -1), "index of a selection"),
         (lambda: apply(ADD, memory="1GiB"), "`memory`"),
@@ -115,6 +119,12 @@ def test_a_long_chain_of_values_needs_no_stack():
 def test_misuse(misuse, message):
     with pytest.raises(UsageError, match=message):
         misuse()
+
+
+def test_a_pipe_has_no_chunks(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(UsageError, match="not a regular file"):
+        flow.chunks(tmp_path / "pipe")
 
 
 def test_a_list_within_itself_is_refused():

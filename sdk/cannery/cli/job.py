@@ -37,10 +37,10 @@ def run(
         typer.Option("--output", "-o", metavar="FILE", help="Write the result's bytes there."),
     ] = None,
     instructions: Annotated[
-        int, typer.Option(min=0, max=2**64 - 1, metavar="N", help="For each invocation.")
+        int, typer.Option(min=0, max=2**64 - 1, metavar="N", help="The procedure's limit.")
     ] = DEFAULT_INSTRUCTIONS,
     memory: Annotated[
-        str, typer.Option(metavar="SIZE", help="For each invocation.")
+        str, typer.Option(metavar="SIZE", help="The procedure's limit.")
     ] = f"{DEFAULT_MEMORY >> 30}GiB",
     depth: Annotated[
         int, typer.Option(min=1, metavar="N", help="The longest chain of thunks.")
@@ -64,6 +64,8 @@ def run(
         values = [job_values.parse(it, runtime) for it in arguments or ()]
         with progress_bar("Invocations") as progress:
             job = runtime.run(flow.apply(module, *values, **limits), progress=progress)
+        if as_json and not fresh:
+            runtime.put(job.value)  # so that its handle can be another job's argument
     if output:
         job_values.write(job.value, output)
     told = {

@@ -24,6 +24,8 @@ def parse(argument: str, runtime: Runtime) -> Value:
     match kind if re.match("[a-z]+:", argument) else None:
         case None if re.fullmatch("[0-9]{1,20}", argument):
             return flow.blob(int(argument))
+        case None if re.fullmatch("[0-9]+", argument):
+            raise UsageError("A number in a job is from 0 to 2**64 - 1. Text can follow `text:`.")
         case None:
             return flow.blob(os.fsencode(argument))
         case "text":
@@ -55,12 +57,14 @@ def _from_checkpoint(
     from cannery.network.checkpoint import Checkpoint
     from cannery.project.checkpoints import Checkpoints
 
+    if canister == "":
+        raise UsageError(f"A canister's name must follow `checkpoint:{name}/`.")
     if part is not None and part not in _PARTS:
         raise UsageError(f"A canister has no part {part!r}. {suggest(part, _PARTS)}")
     checkpoints = Checkpoints(open_workspace())
     checkpoint = Checkpoint.load(checkpoints.path(name))
-    wanted = canister and checkpoints.find(checkpoint, name, canister)
-    tree = runtime.tree_of(checkpoint, wanted or None)
+    wanted = None if canister is None else checkpoints.find(checkpoint, name, canister)
+    tree = runtime.tree_of(checkpoint, wanted)
     return tree if part is None else tree[_PARTS[part]]
 
 
@@ -71,7 +75,7 @@ def check_output(file: Path) -> None:
 
 def write(value: Value, file: Path) -> None:
     """A tree is written as its blobs, one after another."""
-    write_atomically(file, _blobs(value))
+    write_atomically(file.resolve(), _blobs(value))  # A link stays, and its file is written.
 
 
 def plain(value: Value) -> object:

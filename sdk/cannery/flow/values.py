@@ -18,7 +18,7 @@ Plain: TypeAlias = "Value | bytes | str | int | Sequence[Plain]"
 """Text stands for its UTF-8, a number for 8 little-endian bytes, and a list for a tree."""
 
 _LARGEST = 2**64 - 1
-_DEFAULT_LIMITS = DEFAULT_INSTRUCTIONS, DEFAULT_MEMORY
+_NO_LISTS = bytes, bytearray, str, set, frozenset, dict
 
 
 def blob(content: bytes | str | int) -> Value:
@@ -29,7 +29,8 @@ def blob(content: bytes | str | int) -> Value:
 
 
 def tree(entries: Iterable[Plain] = ()) -> Value:
-    if isinstance(entries, bytes | str) or not isinstance(entries, Iterable):
+    # A set's order, and so the tree's handle, would differ from one process to the next.
+    if isinstance(entries, _NO_LISTS) or not isinstance(entries, Iterable):
         raise UsageError(f"A tree is made of a list of values, not {describe(entries)}.")
     return Value._of(list(entries))
 
@@ -47,7 +48,7 @@ def apply(
 ) -> Value:
     """A thunk for what the Wasm module `procedure` returns, within those limits."""
     limits = instructions, memory
-    if limits != _DEFAULT_LIMITS:
+    if instructions is not DEFAULT_INSTRUCTIONS or memory is not DEFAULT_MEMORY:
         limits = _whole(instructions, "`instructions`"), _whole(memory, "`memory`")
     return Value._apply(limits, procedure, arguments)
 
@@ -84,6 +85,8 @@ def chunks(path: str | PathLike[str]) -> Value:
     """A file as a tree of Refs to its mebibytes, each read from the file when it is needed."""
     check_path(path, "A file")
     try:
+        if Path(path).is_fifo():  # Opening it would wait for a writer.
+            raise OSError("It is not a regular file")
         return Value._chunks(path)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error}.") from None
