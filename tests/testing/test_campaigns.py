@@ -1,10 +1,12 @@
 import json
+import os
 import signal
 import time
 from pathlib import Path
 
 import pytest
 
+from cannery.flow import hosts
 from testing.canisters import COUNTER, FLAWED
 
 SEARCH = """
@@ -17,7 +19,8 @@ SEARCH = """
         explore(net, calls, budget=5)
 
     def test_unlucky(pytestconfig):
-        assert pytestconfig.getoption("cannery_seed") != int(Path("unlucky.txt").read_text())
+        unlucky = Path(__file__).parents[1] / "unlucky.txt"
+        assert pytestconfig.getoption("cannery_seed") != int(unlucky.read_text())
 """
 STALLING = """
     import os, time
@@ -70,7 +73,7 @@ def test_exploring_names_the_seeds_that_fail_and_sees_edits(project, cli, write,
     write("unlucky.txt", "1")
     write(".gitignore", "*.log")
     done = cli("explore", "--seeds", 2, "test_it.py", cwd=tmp_path / "tests", status=1)
-    assert "FAILED tests/test_it.py::test_unlucky" in done.stdout
+    assert "FAILED test_it.py::test_unlucky" in done.stdout
     assert done.stdout.endswith(
         "1 of 2 seeds failed: 1\nRepeat the first with: cannery test --seed 1 test_it.py\n"
     )
@@ -82,6 +85,52 @@ def test_exploring_names_the_seeds_that_fail_and_sees_edits(project, cli, write,
     assert "2 of 2 parts" in cli("explore", "--seeds", 2).stderr
 
     assert "pytest ran no test" in cli("explore", "--seeds", 1, "-k", "nothing", status=1).stderr
+
+
+def test_exploring_runs_tests_as_cannery_test_does(project, cli, write, tmp_path):
+    write("tests/check.sh", "#!/bin/sh\n").chmod(0o755)
+    test = write(
+        "tests/test_it.py",
+        """
+        import subprocess
+
+        def test_script():
+            subprocess.run(["./check.sh"], check=True)
+
+        def test_broken():
+            assert False
+        """,
+    )
+    write(".gitignore", "*.log")
+    line, options = ("explore", "--seeds", 1, test), cli.env["PYTEST_ADDOPTS"]
+    cli.env["PYTEST_ADDOPTS"] = f"{options} -k script"
+    cli(*line, cwd=tmp_path / "tests")
+    cli.env["PYTEST_ADDOPTS"] = options
+    assert "FAILED test_it.py::test_broken" in cli(*line, cwd=tmp_path / "tests", status=1).stdout
+
+
+@pytest.mark.parametrize("manifest", ["icp.yaml", "dfx.json"])
+def test_fuzzing_takes_only_the_files_that_deploying_reads(cli, write, manifest):
+    write("counter.wasm", COUNTER)
+    write("counter.did", 'import "types.did"; service : (n) -> { add : (n) -> () }')
+    write("types.did", "type n = nat8;")
+    steps = [{"type": "pre-built", "path": "counter.wasm"}]
+    custom = {"type": "custom", "wasm": "counter.wasm", "candid": "counter.did", "init_arg": "(5)"}
+    canisters = {
+        "icp.yaml": [{"name": "counter", "init_args": "(5)", "build": {"steps": steps}}],
+        "dfx.json": {"counter": custom},
+    }
+    write(manifest, json.dumps({"canisters": canisters[manifest]}))
+    line = "fuzz", "counter", "--method", "add", "--runs", 2, "--steps", 1
+    cli(*line)
+    os.truncate(write("film.mp4", b""), 600 << 20)
+    assert "1 of 1 parts" in cli(*line).stderr
+
+
+def test_another_version_of_hypothesis_voids_what_is_remembered(monkeypatch):
+    before = hosts._version.__wrapped__(None)
+    monkeypatch.setattr("importlib.metadata.version", lambda name: "0")
+    assert hosts._version.__wrapped__(None) != before
 
 
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])

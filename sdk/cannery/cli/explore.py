@@ -35,7 +35,7 @@ def explore(
     with TemporaryDirectory(prefix="cannery-explore-") as scratch:
         note("Building the project")
         builds = Builds(project, Path(scratch))
-        inputs = shipment.pack(builds), exploring.describe_test(builds, line)
+        inputs = shipment.pack(builds, with_sources=True), exploring.describe_test(builds, line)
     note(f"Exploring with {jobs.seeds_text(wanted)}")
     with jobs.open_runtime(workers, on, fresh) as runtime, jobs.progress_bar("Parts") as progress:
         results = run_parts(runtime, exploring.EXPLORE, inputs, wanted, progress)

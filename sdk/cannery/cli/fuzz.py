@@ -54,7 +54,10 @@ def fuzz(
             note("Building the project")
         # What would stop every worker is told here, once, and they find the code compiled.
         brief.subject(source, seed, note)
-        files = shipment.pack(source) if isinstance(source, Builds) else blob(modules.read(source))
+        if isinstance(source, Builds):
+            files = shipment.pack(source, with_sources=False)
+        else:
+            files = blob(modules.read(source))
     note(f"Fuzzing {name} with {jobs.seeds_text(wanted)}")
     with jobs.open_runtime(workers, on, fresh) as runtime, jobs.progress_bar("Parts") as progress:
         results = run_parts(runtime, fuzzing.FUZZ, (files, asdict(brief)), wanted, progress)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -27,7 +28,7 @@ class Host:
     function: Callable[..., Plain]
     """Takes the arguments as values, and fails the job by raising a `CanneryError`."""
     sources: tuple[str, ...] | None = None
-    """Patterns for its code within the SDK. `None` is all of Cannery."""
+    """Patterns for its code within the SDK. `None` is all of Cannery, Python and Hypothesis."""
     is_isolated: bool = False
     """Whether it runs in a process of its own."""
 
@@ -43,7 +44,7 @@ class Host:
         if procedure != self.procedure:
             raise CanneryError(
                 f"The worker has another version of Cannery's `{self.name}`. Install the same "
-                "wheel on every machine."
+                "versions of Cannery, Python and Hypothesis on every machine."
             )
         return Value._of(self.function(*arguments))
 
@@ -80,8 +81,12 @@ def own_runtime() -> "Runtime":
 @cache
 def _version(sources: tuple[str, ...] | None) -> str:
     files = [file for it in sources or ["**/*.py"] for file in sorted(_SDK.glob(it))]
+    versions = ""
     if sources is None:
+        from importlib.metadata import version
+
+        versions = f"{sys.version_info[:2]} {version('hypothesis')}"
         core = Path(_native.__file__)
         files += [core, *sorted(core.parent.rglob("*.py"))]
     handles = "".join(blob(file.read_bytes()).handle for file in files)
-    return hashlib.sha256(handles.encode()).hexdigest()[:16]
+    return hashlib.sha256(f"{versions}{handles}".encode()).hexdigest()[:16]
