@@ -58,6 +58,7 @@ ATTACKS = {
     "a length of 70,000 bits": (str, b"DIDL\x00\x01\x71" + b"\xff" * 10**4 + b"\1", "too soon"),
     "an endless number": (nat, b"DIDL\x00\x01\x7d" + b"\x80" * 10**4, "too soon"),
     "a long principal": (Principal, b"DIDL\x00\x01\x68\x01\x1e" + bytes(30), "29 bytes"),
+    "two annotations": (reserved, b"DIDL\x01\x6a\0\0\2\1\2\0", "more than one annotation"),
     "nulls": (list[None], message([b"\x6d\x7f"], HUGE), "far more"),
     "nulls as options": (list[int | None], message([b"\x6d\x7f"], HUGE), "far more"),
     "nulls to skip": (reserved, message([b"\x6d\x7f"], HUGE), "far more"),

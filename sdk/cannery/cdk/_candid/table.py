@@ -87,7 +87,9 @@ def _read_entry(source: Source, node: Type, reference: Callable[[], Type]) -> No
     elif kind == model.FUNC:
         node.args = [reference() for _ in range(source.nat())]
         node.results = [reference() for _ in range(source.nat())]
-        node.modes = frozenset(source.blob())
+        if len(modes := source.blob()) > 1:
+            raise malformed("a function has more than one annotation")
+        node.modes = frozenset(modes)
         if not node.modes <= model.MODES.keys():
             raise malformed("a function has an unknown annotation")
     elif kind == model.SERVICE:
