@@ -9,7 +9,9 @@ import pytest
 
 from cannery.pocket_ic.blobs import Blob
 from cannery.pocket_ic.errors import ERROR_NAMES, Refusal
-from support.pocket_ic import NEW, text
+from support import wat
+from support.folders import flip, shorten
+from support.pocket_ic import NEW, Instance, text
 
 ON = "DefaultConfig"
 
@@ -126,6 +128,28 @@ def test_a_blob_unpacks_only_up_to_a_limit():
     assert blob.unpack(limit=1000) == bytes(1000)
     with pytest.raises(Refusal, match="more than 999 bytes"):
         blob.unpack(limit=999)
+
+
+def test_a_stable_memory_that_is_larger_than_a_blob_is_not_read(pic):
+    grow = wat.update("grow", "(drop (call $stable64_grow (i64.const 32769)))", wat.REPLY)
+    canister, module = pic.create(), {"wasm_module": wat.canister(grow), "arg": b""}
+    pic.manage("install_code", mode="install", canister_id=canister, **module)
+    pic.update(canister, "grow")
+
+    refusal = pic.refusal("read/get_stable_memory", canister_id=text(canister))
+
+    assert "2,147,549,184 bytes, and a blob at most 2,147,483,648" in refusal
+
+
+@pytest.mark.parametrize("harm", [flip, shorten])
+def test_a_damaged_state_dir_is_refused_by_name(server, tmp_path, harm):
+    Instance(server.http, state_dir=str(tmp_path)).delete()
+    harm(file := tmp_path / "instance.ckpt")
+
+    response = server.http.post("/instances", json=subnet() | {"state_dir": str(tmp_path)})
+
+    assert response.status_code == 400
+    assert response.json()["Error"]["message"].startswith(f"{file} is damaged")
 
 
 def test_every_error_code_of_the_core_has_its_name():

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from cannery import Checkpoint, Network, Principal
+from cannery import CanneryError, Checkpoint, Network, Principal
 from cannery.pocket_ic import wire
 from cannery.pocket_ic.errors import Refusal, unsupported
 from cannery.pocket_ic.topology import subnets_for
@@ -26,8 +26,16 @@ def open_network(
     """A `saved` instance keeps its own subnets and time."""
     _refuse_what_is_missing(config)
     subnets = subnets_for(config.subnet_config_set)
-    start = saved or _genesis(config, subnets)
+    start = _load(saved) if saved else _genesis(config, subnets)
     return Network(checkpoint=start, timing="instant", lag=0, on_print=on_print)
+
+
+def _load(saved: Path) -> Checkpoint:
+    """The client named the file, so what is wrong with it is no failure of the server's."""
+    try:
+        return Checkpoint.load(saved)
+    except CanneryError as error:
+        raise Refusal(str(error)) from None
 
 
 def _genesis(config: wire.InstanceConfig, subnets: list[dict[str, Any]]) -> Checkpoint:

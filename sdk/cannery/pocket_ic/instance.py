@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from cannery import Call, Principal, Reject, UsageError
 from cannery.network.install import wait_out_debt
 from cannery.pocket_ic import snapshots, wire
-from cannery.pocket_ic.blobs import Blob
+from cannery.pocket_ic.blobs import MAX_BLOB_BYTES, Blob
 from cannery.pocket_ic.config import open_network
 from cannery.pocket_ic.errors import Refusal, reject_response, unsupported
 from cannery.pocket_ic.outcalls import Outcalls
@@ -169,7 +169,13 @@ class Instance:
         return self.get_cycles(request)
 
     def get_stable_memory(self, request: wire.CanisterId) -> Json:
-        memory = self.net._read(self.net._core.stable_memory, self._installed(request))
+        canister = self._installed(request)
+        if (size := self.net._summaries([canister])[canister]["stable_bytes"]) > MAX_BLOB_BYTES:
+            raise Refusal(
+                f"The stable memory has {size:,} bytes, and a blob at most {MAX_BLOB_BYTES:,}. "
+                "Download a snapshot instead."
+            )
+        memory = self.net._read(self.net._core.stable_memory, canister)
         return {"blob": wire.encode(memory)}
 
     def set_stable_memory(self, request: wire.CanisterId, blob: Blob) -> None:
