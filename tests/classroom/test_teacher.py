@@ -102,7 +102,8 @@ def test_all_survives_a_restart(cli, how):
         assert ada.get(f"/lessons/{FIRST}")["code"] == "# typed"
         assert ada.call(canister, "total") == "(3)"
         assert int(room.join("Bo").get()["cycles"]) == 7 * T
-    assert "fixed" in cli("workshop", "start", room.folder, "--memory", 64, status=2).stderr
+    for size, problem in ("64MiB", "fixed"), ("64", "from 64MiB to 4GiB"):
+        assert problem in cli("workshop", "start", room.folder, "--memory", size, status=2).stderr
 
 
 def test_a_roster_and_the_results(cli, write):

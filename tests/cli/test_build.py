@@ -34,7 +34,7 @@ def test_json_describes_the_modules_from_any_folder(cli, write, tmp_path):
     done = cli("build", "back", "--json", cwd=write("src/lib.rs", "").parent)
 
     path, sha256 = tmp_path / ".cannery/artifacts/back.wasm", hashlib.sha256(MODULE).hexdigest()
-    built = {"name": "back", "path": str(path), "size": 8, "sha256": sha256}
+    built = {"name": "back", "path": str(path), "bytes": 8, "sha256": sha256}
     assert json.loads(done.stdout) == {"canisters": [built]}
 
 

@@ -38,7 +38,7 @@ def assert_adds_up(profile, instructions):
     assert profile.instructions == instructions
     assert sum(it.own + it.pages for it in profile.functions.values()) == instructions
     assert sum(int(it.rpartition(" ")[2]) for it in profile.folded().splitlines()) == instructions
-    assert sum(it["own"] for it in profile.plain()["frames"]) == instructions
+    assert sum(it["own"] for it in profile.to_json()["frames"]) == instructions
 
 
 def changes(before, after):
@@ -74,7 +74,7 @@ def test_recursion_counts_once_however_deep(depth):
 
     assert profile.functions["descend"].total == profile.functions["descend"].own
     ElementTree.fromstring(profile.svg())
-    assert json.loads(json.dumps(profile.plain()))["instructions"] == profile.instructions
+    assert json.loads(json.dumps(profile.to_json()))["instructions"] == profile.instructions
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -24,7 +24,7 @@ def join(
         Path, typer.Argument(metavar="[FOLDER]", help="A new or empty one, for the lessons.")
     ] = Path("lessons"),
     name: Annotated[
-        str | None, typer.Option("--name", help="Yours. Your own link needs none.")
+        str | None, typer.Option("--name", metavar="NAME", help="Yours. Your own link needs none.")
     ] = None,
     language: Annotated[
         Literal["python", "rust"], typer.Option("--language", "-l", help="Which language.")

@@ -41,7 +41,7 @@ def build(
         module = path.read_bytes()
         sha256 = hashlib.sha256(module).hexdigest()
         built.append(
-            {"name": canister.name, "path": str(path), "size": len(module), "sha256": sha256}
+            {"name": canister.name, "path": str(path), "bytes": len(module), "sha256": sha256}
         )
         lines.append(f"{canister.name}: {shown(path)} ({len(module):,} bytes)")
     report({"canisters": built}, "\n".join(lines), as_json=as_json)

@@ -136,7 +136,7 @@ def export(
         confirm(f"This replaces {file}.", yes=yes)
     exported = checkpoints.export(name, file)
     text = f"Exported height {exported['height']} to {file} ({size(file.stat().st_size)})."
-    report(exported | {"file": str(file)}, text, as_json=as_json)
+    report(exported | {"path": str(file.absolute())}, text, as_json=as_json)
 
 
 @app.command("import")

@@ -13,7 +13,10 @@ def compile_python(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", help="Where to write it, gzipped if this ends in .gz. [MAIN.wasm]"
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Where to write it, gzipped if this ends in .gz. [MAIN.wasm]",
         ),
     ] = None,
     as_json: JsonOption = False,
@@ -40,7 +43,7 @@ def compile_python(
         module = gzip.compress(module, compresslevel=6, mtime=0)
     write_atomically(output, module)
     sha256 = hashlib.sha256(module).hexdigest()
-    built = {"path": str(output.absolute()), "size": len(module), "sha256": sha256}
+    built = {"path": str(output.absolute()), "bytes": len(module), "sha256": sha256}
     # A build step's output is a temporary file, which is gone by the time anyone reads this.
     is_build_step = str(output) == os.environ.get(OUTPUT_VARIABLE)
     subject = f"Compiled {shown(main)}" if is_build_step else shown(output)

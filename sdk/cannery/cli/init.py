@@ -10,7 +10,7 @@ from cannery.cli.output import JsonOption, note, report
 
 def init(
     name: Annotated[str, typer.Argument(help="The name of the folder and of its canister.")],
-    template: Annotated[str, typer.Option(help="What to start from.")] = "rust",
+    template: Annotated[str, typer.Option(metavar="NAME", help="What to start from.")] = "rust",
     as_json: JsonOption = False,
 ) -> None:
     """Make a new project."""

@@ -15,7 +15,10 @@ def start(
     port: Annotated[
         int | None,
         typer.Option(
-            min=0, max=65535, help="The default is the project's, the last one or 8000. 0 is any."
+            metavar="N",
+            min=0,
+            max=65535,
+            help="The default is the project's, the last one or 8000. 0 is any.",
         ),
     ] = None,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Run in the background.")] = False,

@@ -34,7 +34,12 @@ def profile(
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="Where the flame graph goes. [.cannery/profile.svg]"),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Where the flame graph goes. [.cannery/profile.svg]",
+        ),
     ] = None,
     top: Annotated[int, typer.Option(metavar="N", min=0, help="List N functions.")] = 15,
     wasm: Annotated[
@@ -77,7 +82,7 @@ def profile(
     reject = trace["calls"][0]["reject"] if trace["calls"] else None
     if as_json:
         more = {"svg": str(output.absolute()), "reject": reject}
-        report(found.plain() | more, "", as_json=True)
+        report(found.to_json() | more, "", as_json=True)
     elif folded:
         sys.stdout.write(found.folded())
     else:

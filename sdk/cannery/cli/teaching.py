@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from cannery.cli.dashboard import NoOpenOption, show_link
-from cannery.cli.options import parse_cycles
+from cannery.cli.options import parse_bytes, parse_cycles
 from cannery.cli.output import JsonOption, note, report
 from cannery.errors import UsageError
 
@@ -47,7 +47,9 @@ def start(
         str | None, typer.Option(metavar="AMOUNT", help="Each one's allowance. At first 50t.")
     ] = None,
     canisters: Annotated[int | None, _number("Each one's canisters. At first 4.", 1, 100)] = None,
-    memory: Annotated[int | None, _number("MiB for a canister. At first 128.", 64, 4096)] = None,
+    memory: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="For a canister. At first 128MiB.")
+    ] = None,
     rate: Annotated[
         int | None, _number("Each one's requests a second. At first 10.", 2, 1000)
     ] = None,
@@ -92,7 +94,7 @@ def start(
         "seats": seats,
         "cycles": allowance,
         "canisters": canisters,
-        "memory_mib": memory,
+        "memory_mib": None if memory is None else _mebibytes(memory),
         "rate": rate,
         "timing": timing,
         "outcall_hosts": _hosts(outcall_hosts) if outcall_hosts else None,
@@ -139,6 +141,13 @@ def results(folder: FolderArgument = _FOLDER, as_json: JsonOption = False) -> No
         report({"students": rows}, "", as_json=True)
     else:
         sys.stdout.buffer.write(export.as_csv(rows).encode())
+
+
+def _mebibytes(size: str) -> int:
+    count, rest = divmod(parse_bytes(size), 1 << 20)
+    if rest or not 64 <= count <= 4096:
+        raise UsageError(f"--memory is a whole number of MiB from 64MiB to 4GiB, not {size!r}.")
+    return count
 
 
 def _hosts(typed: list[str]) -> list[str]:

@@ -24,7 +24,7 @@ _COURSE_HELP = "A course's folder. The default is the one that you are in, or el
 _SOUND = "Every solution passes, and every starter fails."
 _MARKS = {"passed": "ok  ", "failed": "FAIL", "error": "FAIL", "unfinished": "--  "}
 
-CourseOption = Annotated[Path | None, typer.Option("--course", metavar="COURSE", help=_COURSE_HELP)]
+CourseOption = Annotated[Path | None, typer.Option("--course", metavar="FOLDER", help=_COURSE_HELP)]
 LanguageOption = Annotated[
     Literal["python", "rust"] | None, typer.Option("--language", "-l", help="Which language.")
 ]

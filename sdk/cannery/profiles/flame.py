@@ -38,7 +38,7 @@ def draw(profile: Profile, *, can_zoom: bool) -> str:
         'font-family="system-ui, sans-serif" font-size="12" style="background: white">',
         f"<title>{_xml(title)}</title>",
         f'<text x="1%" y="26" font-size="17" font-weight="600">{_xml(title)}</text>',
-        f'<text x="1%" y="46" font-size="13">{profile.headline()}. {advice}</text>',
+        f'<text x="1%" y="46" font-size="13">{profile._headline()}. {advice}</text>',
         f'<svg x="1%" y="58">{"".join(_legend())}</svg>',
         f'<svg x="1%" y="{_HEADER}" width="98%" id="frames">',
         *(_box(profile, *it) for it in placed),
@@ -65,7 +65,7 @@ def _place(root: Frame) -> Iterator[tuple[int, int, Frame]]:
 
 def _box(profile: Profile, depth: int, start: int, frame: Frame) -> str:
     left, width = start / profile.instructions, frame.total / profile.instructions
-    counts = f"{frame.total:,} instructions ({profile.share(frame.total)}), {frame.own:,} its own"
+    counts = f"{frame.total:,} instructions ({profile._share(frame.total)}), {frame.own:,} its own"
     label, room = legible.line(brief(frame.name), 120), int(width * _LETTERS) - 1
     fitted = label if len(label) <= room else f"{label[: room - 1]}…" if room > 2 else ""
     return (

@@ -26,13 +26,13 @@ def gather(traces: Iterable[Document], glossary: Glossary) -> Profile:
     for trace in traces:
         for call in trace["calls"]:
             for execution in call["executions"]:
-                message = canisters[execution["canister"]].child(_suffix(call, execution))
+                message = canisters[execution["canister"]]._child(_suffix(call, execution))
                 _add(message, execution)
             worked = call["instructions"] - sum(it["instructions"] for it in call["executions"])
-            root.child(f"{SYSTEM} {call['method'] or ''}".rstrip()).own += worked
+            root._child(f"{SYSTEM} {call['method'] or ''}".rstrip()).own += worked
         # Of a tree that grew too large, only the total is whole.
         kept = sum(it["instructions"] for it in trace["calls"])
-        root.child(UNSEEN).own += trace["instructions"] - kept
+        root._child(UNSEEN).own += trace["instructions"] - kept
     names = glossary.names(map(Principal, canisters))
     for canister, messages in canisters.items():
         for message in messages.children.values():
@@ -51,9 +51,9 @@ def _suffix(call: Document, execution: Document) -> str:
 
 def _add(message: Frame, execution: Document) -> None:
     if execution["profile"] is None:
-        message.child(UNSEEN).own += execution["instructions"]
+        message._child(UNSEEN).own += execution["instructions"]
         return
     frames: list[Frame] = []
     for parent, name, own in execution["profile"]:
-        frames.append((message if parent < 0 else frames[parent]).child(name))
+        frames.append((message if parent < 0 else frames[parent])._child(name))
         frames[-1].own += own

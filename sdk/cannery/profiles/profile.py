@@ -27,7 +27,7 @@ class Frame:
     """With its children's."""
     children: dict[str, "Frame"] = field(default_factory=dict, repr=False)
 
-    def child(self, name: str) -> "Frame":
+    def _child(self, name: str) -> "Frame":
         if name not in self.children:
             self.children[name] = Frame(name)
         return self.children[name]
@@ -59,7 +59,7 @@ class Profile:
 
     def __init__(self, root: Frame) -> None:
         """It fills in the totals, and puts the heaviest children first."""
-        self.root = root
+        self.root: Frame = root
         for frame in reversed([root, *(it for _, it in root.walk())]):
             used = (it for it in frame.children.values() if it.total)
             frame.children = {it.name: it for it in sorted(used, key=lambda it: -it.total)}
@@ -93,7 +93,7 @@ class Profile:
         """The code alone, which a small call's page charges would dwarf."""
         copies = [Frame(_CODE_ALONE)]
         for depth, frame in self.root.walk():
-            copies[depth + 1 :] = [copies[depth].child(frame.name)]
+            copies[depth + 1 :] = [copies[depth]._child(frame.name)]
             copies[-1].own = 0 if frame.name == PAGES else frame.own
         return Profile(copies[0])
 
@@ -131,11 +131,11 @@ class Profile:
 
     def _sheet(self, top: int = _TOP) -> Sheet:
         def row(name: str, own: int, pages: int, total: str) -> Row:
-            cells = self.share(own + pages), f"{own:,}", f"{pages:,}", total
+            cells = self._share(own + pages), f"{own:,}", f"{pages:,}", total
             return Row([*map(Span, cells)], [Span(name, "value")])
 
         sheet = Sheet()
-        sheet.say(self.headline(), "strong")
+        sheet.say(self._headline(), "strong")
         if functions := [(name, it) for name, it in self.functions.items() if it.own + it.pages]:
             *titles, last = (Span(it, "faint") for it in _TITLES)
             sheet.rows.append(Row(titles, [last]))
@@ -147,17 +147,17 @@ class Profile:
             sheet.rows.append(row(f"{len(rest):,} more", own, pages, ""))
         return sheet
 
-    def headline(self) -> str:
+    def _headline(self) -> str:
         if self.root.name == _CODE_ALONE:
             return f"{self.instructions:,} instructions, without page charges"
         pages = self.page_charges
-        part = f", of which {pages:,} ({self.share(pages)}) are page charges" if pages else ""
+        part = f", of which {pages:,} ({self._share(pages)}) are page charges" if pages else ""
         return f"{self.instructions:,} instructions{part}"
 
-    def share(self, instructions: int) -> str:
+    def _share(self, instructions: int) -> str:
         return f"{instructions / max(self.instructions, 1):.1%}"
 
-    def plain(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         """In the terms that JSON has. Frames are a flat list, since they may be hundreds deep."""
         frames: list[dict[str, Any]] = []
         places: list[int | None] = [None]
