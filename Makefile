@@ -37,6 +37,7 @@ lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/python -m mypy.stubtest cannery_emulator._native
 	cd native && cargo fmt --check
 	cd native && cargo clippy --workspace --all-targets --locked -- -D warnings
