@@ -111,7 +111,7 @@ def _changed(draw, node, others):
         case bytes() | Packed():
             return mangle(draw, bytes(node))
         case str() if roll < 0.6:
-            return mangle(draw, node.encode()).decode(errors="replace")
+            return mangle(draw, node.encode(errors="replace")).decode(errors="replace")
         case str():
             return draw.choice(_TEXTS)
         case dict() if node:

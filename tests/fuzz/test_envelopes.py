@@ -200,6 +200,8 @@ def covered(value, like):
             return {key: covered(value.get(key), it) for key, it in like.items()}
         case list(), list() if len(value) == len(like):
             return list(map(covered, value, like))
+        case _, bytes() | str():
+            return hash_of(value)  # A text and a blob can have the same.
     return value
 
 

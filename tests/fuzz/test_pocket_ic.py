@@ -192,7 +192,8 @@ class Session:
     def some_post(self):
         draw, bodies = self.draw, self.bodies()
         path = draw.choice([*bodies, *["/instances/0/update/submit_ingress_message"] * 8])
-        body = mutate(draw, bodies[path], ODDITIES) if draw.random() < 0.6 else bodies[path]
+        oddities = () if path == "/verify_signature" else ODDITIES  # CBOR cannot hold them all.
+        body = mutate(draw, bodies[path], oddities) if draw.random() < 0.6 else bodies[path]
         # Through JSON first, so that a path is pinned even if it has become bytes.
         data = to_json(pinned(json.loads(to_json(body)), self.folder))
         if draw.random() < 0.05:
