@@ -271,6 +271,8 @@ class Agent:
 @final
 class Interface:
     def __new__(cls, service: str, init: str | None = None) -> Self: ...
+    @property
+    def text(self) -> str: ...
     @staticmethod
     def with_imports(path: _Path) -> Interface: ...
     @staticmethod
@@ -400,7 +402,11 @@ class Report:
 @final
 class Runtime:
     def __new__(
-        cls, store: str | PathLike[str] | None, cache: Path, options: tuple[int, int, int]
+        cls,
+        store: str | PathLike[str] | None,
+        cache: Path,
+        options: tuple[int, int, int],
+        ceiling: tuple[int, int] | None,
     ) -> Self:
         """The options are the workers, the fetchers and the depth."""
     def eval(

@@ -128,3 +128,13 @@ def test_a_failure_stops_the_other_work_and_keeps_what_was_done():
     late = select(apply(FIRST, strict(done)), 100)
     assert "out of range" in failure(runtime, [endless, late]).reason
     assert Runtime().run(done).ran == 0
+
+
+def test_a_procedure_cannot_pass_the_runtimes_limits_even_from_memory():
+    escape = apply(
+        procedure("escape", "(call $apply (arg 0))"), [b"\xff" * 16, SPIN, 9], memory=10**6
+    )
+    assert int(Runtime().eval(escape)) == 9
+    error = failure(Runtime(max_memory=10**6), escape)
+    assert error.reason.endswith("bytes of memory, and the runtime allows 1000000.")
+    assert error.chain[1] == "spin(9)"

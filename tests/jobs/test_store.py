@@ -11,7 +11,8 @@ from cannery import CanneryError, JobError, flow
 from cannery.flow import Runtime, apply, strict
 from support.procedures import ADD, FILL, JOIN
 
-SMALL, LARGE = 1000, 100_000
+SMALL, LARGE, MIB = 1000, 100_000, 1 << 20
+LATE = b"late" * 10
 
 
 def chain(size):
@@ -135,3 +136,37 @@ def test_processes_share_a_store_while_they_collect_and_are_killed():
         assert survivor.communicate()[0] == b"\n" * 40
         assert survivor.returncode == 0
     assert int(Runtime().eval(apply(ADD, 1, 2))) == 3
+
+
+def test_all_that_is_missing_is_made_again_in_one_pass(store):
+    sizes = [MIB + it for it in range(80)]
+    job = [apply(FILL, 1, size) for size in sizes]
+    Runtime().eval(job)
+    evict_objects(store)
+    again = Runtime().run(job)
+    assert again.ran == len(sizes)
+    assert again.fetched_bytes <= sum(sizes)
+
+
+def test_a_large_selection_is_made_again_if_it_is_lost(store):
+    content = bytes(range(251)) * 1000
+
+    def fetch(handle):
+        """Is asked for the second argument, once the selection has been stored."""
+        runtime.collect()
+        return LATE if handle == flow.blob(LATE).handle else None
+
+    runtime = Runtime(fetch=fetch, workers=1)
+    late = flow.select(flow.named(flow.blob(LATE).handle), 0, 1)
+    job = apply(JOIN, strict(flow.select(content, 1, LARGE)), strict(late))
+    assert runtime.eval(job).read() == content[1:LARGE] + LATE[:1]
+
+
+def test_collecting_takes_no_more_than_it_must_and_nothing_of_anothers(runtime, store):
+    (foreign := store / "objects" / "notes.txt").write_text("mine")
+    for byte in range(20):
+        runtime.put(bytes([byte]) * LARGE)
+    runtime.collect(15 * LARGE)
+    assert runtime.usage().objects == 15
+    runtime.collect()
+    assert foreign.read_text() == "mine"

@@ -37,10 +37,10 @@ def run(
         typer.Option("--output", "-o", metavar="FILE", help="Write the result's bytes there."),
     ] = None,
     instructions: Annotated[
-        int, typer.Option(min=0, max=2**64 - 1, metavar="N", help="The procedure's limit.")
+        int, typer.Option(min=0, max=2**64 - 1, metavar="N", help="For each invocation.")
     ] = DEFAULT_INSTRUCTIONS,
     memory: Annotated[
-        str, typer.Option(metavar="SIZE", help="The procedure's limit.")
+        str, typer.Option(metavar="SIZE", help="For each invocation.")
     ] = f"{DEFAULT_MEMORY >> 30}GiB",
     depth: Annotated[
         int, typer.Option(min=1, metavar="N", help="The longest chain of thunks.")
@@ -60,7 +60,8 @@ def run(
     if output:
         job_values.check_output(output)
     module = flow.procedure(procedure)
-    with open_runtime(workers, on, fresh, depth=depth) as runtime:
+    ceiling = {f"max_{name}": limit for name, limit in limits.items()}
+    with open_runtime(workers, on, fresh, depth=depth, **ceiling) as runtime:
         values = [job_values.parse(it, runtime) for it in arguments or ()]
         with progress_bar("Invocations") as progress:
             job = runtime.run(flow.apply(module, *values, **limits), progress=progress)

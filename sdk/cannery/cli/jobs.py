@@ -3,12 +3,11 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from cannery.cli.output import note
-from cannery.job_limits import DEFAULT_DEPTH
 
 if TYPE_CHECKING:
     from cannery.flow.runtime import Progress, Runtime
@@ -28,12 +27,10 @@ SeedsOption = Annotated[
 ]
 
 
-def open_runtime(
-    workers: int | None, on: str | None, fresh: bool, depth: int = DEFAULT_DEPTH
-) -> "Runtime":
+def open_runtime(workers: int | None, on: str | None, fresh: bool, **limits: Any) -> "Runtime":
     from cannery.flow import Runtime
 
-    return Runtime(store=not fresh, workers=workers, depth=depth, on=on)
+    return Runtime(store=not fresh, workers=workers, on=on, **limits)
 
 
 @contextmanager

@@ -25,6 +25,7 @@ Progress = Callable[[int, int], object]
 """Is told how many invocations are done, and how many are known of."""
 
 _MOST_THREADS = 4096
+_LARGEST = 2**64 - 1
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,8 @@ class Runtime:
         workers: int | None = None,
         fetchers: int = 16,
         depth: int = DEFAULT_DEPTH,
+        max_instructions: int | None = None,
+        max_memory: int | None = None,
         fetch: Fetch | None = None,
         on: str | None = None,
     ) -> None:
@@ -90,6 +93,7 @@ class Runtime:
             _check_count("workers", workers, 1, _MOST_THREADS)
         _check_count("fetchers", fetchers, 0, _MOST_THREADS)
         _check_count("depth", depth, 1, 2**31)
+        ceiling = _ceiling(max_instructions=max_instructions, max_memory=max_memory)
         if fetch is not None and not callable(fetch):
             raise UsageError(f"`fetch` is a function, not {describe(fetch)}.")
         self._fetch = fetch
@@ -104,7 +108,7 @@ class Runtime:
         options = self._workers, fetchers, depth
         self._core: _native.Runtime | None = None
         try:
-            self._core = _native.Runtime(folder, code_cache_dir(), options)
+            self._core = _native.Runtime(folder, code_cache_dir(), options, ceiling)
         except BaseException:
             self.close()
             raise
@@ -143,7 +147,7 @@ class Runtime:
 
     def collect(self, keep_bytes: int = 0) -> None:
         """Evicts from the disk what was used longest ago, until at most that much is left."""
-        _check_count("keep_bytes", keep_bytes, 0, 2**64 - 1)
+        _check_count("keep_bytes", keep_bytes, 0, _LARGEST)
         self._open().collect(keep_bytes)
 
     def close(self) -> None:
@@ -194,6 +198,14 @@ def _check_count(name: str, value: int, least: int, most: int) -> None:
         raise UsageError(
             f"`{name}` is a whole number from {least} to {most:,}, not {describe(value)}."
         )
+
+
+def _ceiling(**limits: int | None) -> tuple[int, int] | None:
+    given = {name: it for name, it in limits.items() if it is not None}
+    for name, limit in given.items():
+        _check_count(name, limit, 0, _LARGEST)
+    instructions, memory = (given.get(name, _LARGEST) for name in limits)
+    return (instructions, memory) if given else None
 
 
 def _cores() -> int:

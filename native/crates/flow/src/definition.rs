@@ -46,6 +46,16 @@ pub fn application(entries: &[Handle]) -> Result<(Limits, Handle), String> {
     }
 }
 
+pub fn check_within(entries: &[Handle], ceiling: Limits) -> Result<(), String> {
+    let (asked, _) = application(entries)?;
+    let (what, asked, most) = match asked.instructions > ceiling.instructions {
+        true => ("instructions", asked.instructions, ceiling.instructions),
+        false => ("bytes of memory", asked.memory, ceiling.memory),
+    };
+    let refusal = || format!("A thunk asks for {asked} {what}, and the runtime allows {most}.");
+    (asked <= most).then_some(()).ok_or_else(refusal)
+}
+
 pub fn selection(entries: &[Handle]) -> Result<(Handle, Selector), String> {
     let read = || {
         let [target, selector] = *entries else { return None };

@@ -29,10 +29,16 @@ pub use value::Value;
 /// Why a step of a job was not taken.
 #[derive(Debug)]
 pub enum Fault {
-    /// No store or source has this object, or none has it undamaged.
-    Missing(Handle),
+    /// No store or source has these objects undamaged. There is at least one.
+    Missing(Vec<Handle>),
     Failed(String),
     Interrupted,
+}
+
+impl Fault {
+    fn missing(object: Handle) -> Self {
+        Self::Missing(vec![object])
+    }
 }
 
 impl From<String> for Fault {

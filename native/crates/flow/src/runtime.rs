@@ -29,6 +29,8 @@ pub struct Options {
     pub fetchers: usize,
     /// The longest chain of thunks, each waiting for the next.
     pub depth: u32,
+    /// The most that any thunk may ask for. A procedure can give those that it makes any limits.
+    pub ceiling: Option<Limits>,
 }
 
 /// Runs what this crate does not: host procedures, or on a cluster, all of them.
@@ -112,11 +114,12 @@ impl Interpreter {
         keep_going: &mut dyn FnMut() -> bool,
     ) -> Result<Outcome, Fault> {
         let objects = input.objects();
-        let entries = objects.get(&input.handle).ok_or(Fault::Missing(input.handle))?.entries();
+        let entries =
+            objects.get(&input.handle).ok_or_else(|| Fault::missing(input.handle))?.entries();
         let (limits, procedure) = application(entries)?;
         let wasm = input.entry(1).expect("it is an application");
         let procedure =
-            self.compile(procedure, wasm.content().ok_or(Fault::Missing(procedure))?)?;
+            self.compile(procedure, wasm.content().ok_or_else(|| Fault::missing(procedure))?)?;
         let running = self.run(procedure, limits, input.handle, objects);
         finish(running, keep_going).unwrap_or(Err(Fault::Interrupted))
     }

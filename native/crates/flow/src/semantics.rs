@@ -8,11 +8,12 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use bytes::Bytes;
+use rustc_hash::FxHashMap;
 
 use crate::definition::{self, Selector};
 use crate::handle::Style;
 use crate::job::Holdings;
-use crate::{Data, Fault, Handle, Kind};
+use crate::{Data, Fault, Handle, Kind, Limits};
 
 /// An object that is lost again this often after it was made again is given up.
 const REMAKES: u8 = 3;
@@ -31,6 +32,8 @@ pub enum Goal {
     Run(Handle),
     /// The same whatever is remembered, for the sake of the objects that it makes.
     Rerun(Handle, u8),
+    /// A selection again, for the same reason.
+    Reselect(Handle, u8),
 }
 
 pub enum Request {
@@ -50,26 +53,31 @@ pub enum Reply {
     Handles(Vec<Handle>),
     Handle(Handle),
     Data(Data),
-    Missing(Handle),
+    Missing(Vec<Handle>),
 }
 
 /// Where the coroutines meet the job, one at a time.
 pub struct Evaluator<'a> {
-    pub holdings: &'a Holdings<'a>,
+    holdings: &'a Holdings<'a>,
+    ceiling: Option<Limits>,
     pub request: Cell<Option<Request>>,
     pub reply: Cell<Option<Reply>>,
 }
 
 type Result<T> = std::result::Result<T, Fault>;
 
-impl Evaluator<'_> {
+impl<'a> Evaluator<'a> {
+    pub fn new(holdings: &'a Holdings<'a>, ceiling: Option<Limits>) -> Self {
+        Self { holdings, ceiling, request: None.into(), reply: None.into() }
+    }
+
     pub async fn reach(&self, goal: Goal) -> Result<Handle> {
         match goal {
             Goal::Deliver(encode) => {
                 let value = self.resolve(encode).await;
                 self.errand(Errand::Gather(value)).await.map(|_| value)
             }
-            Goal::Force(thunk) => self.force(thunk).await,
+            Goal::Force(thunk) | Goal::Reselect(thunk, _) => self.force(thunk).await,
             Goal::Deepen(tree) => self.rebuild(tree, Handle::strict).await,
             Goal::Prepare(tree) => self.rebuild(tree, |entry| entry).await,
             Goal::Run(input) | Goal::Rerun(input, _) => {
@@ -87,25 +95,29 @@ impl Evaluator<'_> {
             Style::Identification => definition,
             Style::Application => {
                 let input = self.follow(definition, preparing).await;
+                // Before what is remembered, so that the store has no say in whether a job fails.
+                if let Some(ceiling) = self.ceiling {
+                    definition::check_within(self.load(input).await?.entries(), ceiling)?;
+                }
                 self.goal(Goal::Run(input)).await
             }
-            Style::Selection => {
-                let definition = self.load(definition).await?;
-                let (target, selector) = definition::selection(definition.entries())?;
-                self.select(self.weaken(target).await, &selector).await?
-            }
+            Style::Selection => self.select(thunk).await?,
         };
         Ok(self.weaken(next).await)
     }
 
-    async fn select(&self, target: Handle, selector: &Selector) -> Result<Handle> {
+    async fn select(&self, thunk: Handle) -> Result<Handle> {
+        let (target, selector) = definition::selection(self.load(thunk.object()).await?.entries())?;
+        let target = self.weaken(target).await;
         let range = selector.within(target)?;
-        Ok(self.holdings.keep(match (self.load(target).await?, selector) {
+        let selected = match (self.load(target).await?, selector) {
             (Data::Tree(entries), Selector::One(_)) => return Ok(entries[range.start]),
+            _ if range.len() as u64 == target.size() => return Ok(target),
             (Data::Tree(entries), _) => Data::Tree(entries[range].into()),
             // A copy, or a few bytes would keep the whole blob in memory.
             (Data::Blob(content), _) => Data::Blob(Bytes::copy_from_slice(&content[range])),
-        }))
+        };
+        Ok(self.holdings.keep_selected(selected, thunk))
     }
 
     /// The least that makes data of a handle.
@@ -153,16 +165,21 @@ impl Evaluator<'_> {
 
     /// Whatever turns out to be missing is made again, if this job has met what made it.
     async fn errand(&self, errand: Errand) -> Result<Reply> {
-        let mut lost = Vec::new();
+        let mut losses = FxHashMap::<Handle, u8>::default();
         loop {
-            let object = match self.ask(Request::Errand(errand)).await {
-                Reply::Missing(object) => object,
+            let missing = match self.ask(Request::Errand(errand)).await {
+                Reply::Missing(missing) => missing,
                 reply => return Ok(reply),
             };
-            let times = lost.iter().filter(|&&it| it == object).count() as u8;
-            let maker = self.holdings.maker(object).filter(|_| times < REMAKES);
-            self.goal(Goal::Rerun(maker.ok_or(Fault::Missing(object))?, times)).await;
-            lost.push(object);
+            let remake = |object| {
+                let times = *losses.entry(object).and_modify(|times| *times += 1).or_default();
+                match self.holdings.maker(object).filter(|_| times < REMAKES) {
+                    Some(input) if input.is_data() => Ok(Goal::Rerun(input, times)),
+                    Some(selection) => Ok(Goal::Reselect(selection, times)),
+                    None => Err(Fault::missing(object)),
+                }
+            };
+            self.goals(missing.into_iter().map(remake).collect::<Result<_>>()?).await;
         }
     }
 

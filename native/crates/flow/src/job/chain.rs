@@ -30,21 +30,23 @@ impl Narrator<'_> {
         let reason = match fault {
             Fault::Interrupted => return Failure::Interrupted,
             Fault::Failed(reason) => reason,
-            Fault::Missing(object) if self.holdings.was_damaged(object) => format!(
-                "The object {object} is damaged: it does not match its hash, and nothing in this \
-                 job makes it."
-            ),
-            Fault::Missing(object) => format!(
-                "The object {object} is not to be had, and nothing in this job makes it. Either it \
-                 was evicted, or its handle is forged."
-            ),
+            Fault::Missing(objects) => match objects[0] {
+                object if self.holdings.was_damaged(object) => format!(
+                    "The object {object} is damaged: it does not match its hash, and nothing in \
+                     this job makes it."
+                ),
+                object => format!(
+                    "The object {object} is not to be had, and nothing in this job makes it. \
+                     Either it was evicted, or its handle is forged."
+                ),
+            },
         };
         let mut thunks = Vec::new();
         for (place, goal) in path.iter().enumerate() {
             match (goal, path.get(place + 1)) {
                 // Its arguments say more once they have been evaluated.
                 (Goal::Force(_), Some(Goal::Run(_))) => {}
-                (Goal::Force(thunk), _) => thunks.push(*thunk),
+                (Goal::Force(thunk) | Goal::Reselect(thunk, _), _) => thunks.push(*thunk),
                 (Goal::Run(input) | Goal::Rerun(input, _), _) => thunks.push(input.application()),
                 _ => {}
             }

@@ -1,5 +1,6 @@
 //! Where one job gets its data: from itself, the store, or a source.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
@@ -13,10 +14,10 @@ use crate::{Backend, Data, Fault, Handle, Objects, Source, Store};
 pub struct Holdings<'a> {
     store: &'a Store,
     pub backend: &'a dyn Backend,
-    /// What the job was given, and the trees and selections that it has made. None is ever lost.
+    /// What the job was given, and the trees and small selections that it has made. None is ever lost.
     own: RwLock<Objects>,
     sources: Vec<Arc<dyn Source>>,
-    /// For an object, an invocation that makes it.
+    /// For an object, the input of an invocation that makes it, or a selection that does.
     makers: Mutex<FxHashMap<Handle, Handle>>,
     damaged: Mutex<FxHashSet<Handle>>,
     pub fetched: AtomicU64,
@@ -59,13 +60,24 @@ impl<'a> Holdings<'a> {
         object
     }
 
+    /// A large one goes to the store, or a scan by ranges would hold all that it has read.
+    pub fn keep_selected(&self, data: Data, selection: Handle) -> Handle {
+        let object = data.handle();
+        if Store::is_quick_to_read(object) {
+            return self.keep(data);
+        }
+        self.store.put(Objects::from_iter([(object, data)]));
+        self.credit(selection, &[object]);
+        object
+    }
+
     pub fn keep_all(&self, objects: Objects) {
         self.own.write().extend(objects);
     }
 
-    pub fn credit(&self, input: Handle, made: &[Handle]) {
+    pub fn credit(&self, maker: Handle, made: &[Handle]) {
         for &object in made {
-            self.makers.lock().entry(object).or_insert(input);
+            self.makers.lock().entry(object).or_insert(maker);
         }
     }
 
@@ -82,7 +94,7 @@ impl<'a> Holdings<'a> {
         if let Some(data) = own.or_else(|| self.store.in_reach(object)) {
             return Ok(data);
         }
-        let data = self.fetch(object, reach)?.ok_or(Fault::Missing(object))?;
+        let data = self.fetch(object, reach)?.ok_or_else(|| Fault::missing(object))?;
         self.fetched.fetch_add(1, Relaxed);
         self.fetched_bytes.fetch_add(object.stored_bytes(), Relaxed);
         self.store.keep_in_reach(object, &data);
@@ -120,6 +132,7 @@ impl<'a> Holdings<'a> {
     ) -> Result<Gathered, Fault> {
         let is_needed = |it: &Handle| it.is_object() && it.literal().is_none();
         let (mut gathered, mut ahead) = (Gathered::default(), Vec::with_capacity(4));
+        let mut missing = BTreeSet::new();
         ahead.extend(Some(root).filter(is_needed));
         while let Some(object) = ahead.pop() {
             if gathered.objects.contains_key(&object) || gathered.held.contains(&object) {
@@ -129,11 +142,17 @@ impl<'a> Holdings<'a> {
             if !object.is_tree() && is_held(object) {
                 gathered.held.insert(object);
             } else {
-                let data = self.load(object, reach)?;
-                ahead.extend(data.entries().iter().copied().filter(is_needed));
-                gathered.objects.insert(object, data);
+                match self.load(object, reach) {
+                    Ok(data) => {
+                        ahead.extend(data.entries().iter().copied().filter(is_needed));
+                        gathered.objects.insert(object, data);
+                    }
+                    // All that are missing are told at once, to be made again side by side.
+                    Err(Fault::Missing(_)) if reach == Reach::Far => _ = missing.insert(object),
+                    Err(fault) => return Err(fault),
+                }
             }
         }
-        Ok(gathered)
+        if missing.is_empty() { Ok(gathered) } else { Err(Fault::Missing(Vec::from_iter(missing))) }
     }
 }

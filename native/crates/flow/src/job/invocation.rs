@@ -45,7 +45,7 @@ impl Invocation {
         let compiled = match reach {
             _ if backend.is_remote() || code.starts_with(HOST_PREFIX) => None,
             Reach::Near => {
-                Some(runtime.interpreter.warm(procedure).ok_or(Fault::Missing(procedure))?)
+                Some(runtime.interpreter.warm(procedure).ok_or_else(|| Fault::missing(procedure))?)
             }
             Reach::Far => Some(runtime.interpreter.compile(procedure, code)?),
         };

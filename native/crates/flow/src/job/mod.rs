@@ -66,7 +66,7 @@ pub(crate) fn run(
     let holdings = Holdings::new(&runtime.store, backend, value.stock());
     let (result, report) = {
         let holdings = &holdings;
-        let evaluator = &Evaluator { holdings, request: None.into(), reply: None.into() };
+        let evaluator = &Evaluator::new(holdings, runtime.options.ceiling);
         std::thread::scope(|scope| {
             let mut job = Job {
                 runtime,
@@ -153,7 +153,7 @@ impl Job<'_, '_> {
             }
             (Ok(Done::Loaded(data)), _) => self.graph.answer(id, Reply::Data(data)),
             (Ok(_), _) => self.graph.answer(id, Reply::Handles(Vec::new())),
-            (Err(Fault::Missing(object)), _) => self.graph.answer(id, Reply::Missing(object)),
+            (Err(Fault::Missing(objects)), _) => self.graph.answer(id, Reply::Missing(objects)),
             (Err(fault), _) => return Err((id, fault)),
         }
         Ok(())
@@ -181,7 +181,9 @@ impl Job<'_, '_> {
     fn deadlock(&self) -> Failure {
         let cycle = self.graph.cycle();
         let reason = match self.graph.goal(*cycle.last().expect("it has the root")) {
-            Goal::Rerun(..) => "An object is missing, and making it again takes that very object.",
+            Goal::Rerun(..) | Goal::Reselect(..) => {
+                "An object is missing, and making it again takes that very object."
+            }
             _ => "The recursion is endless: a thunk needs its own value.",
         };
         self.tell(Fault::Failed(reason.into()), &cycle)

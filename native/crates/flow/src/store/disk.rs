@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -26,6 +27,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 const DATABASE: &str = "index.sqlite";
 const FILES: &str = "objects";
+const DRAFT: &str = ".draft-";
 const SCHEMA: &str = "
     PRAGMA auto_vacuum = INCREMENTAL;
     PRAGMA journal_mode = WAL;
@@ -87,7 +89,9 @@ impl Disk {
             other => other,
         };
         let database = Mutex::new(database.map_err(io::Error::other)?);
-        Ok(Self { folder: folder.into(), database, unchecked_bytes: AtomicU64::new(0) })
+        // From anywhere, so that many processes which each add little still come to look.
+        let unchecked_bytes = (RandomState::new().hash_one(folder) % UNCHECKED_BYTES).into();
+        Ok(Self { folder: folder.into(), database, unchecked_bytes })
     }
 
     /// A database that turns out to be damaged makes way for an empty one.
@@ -151,7 +155,7 @@ impl Disk {
     /// Nothing is synced: a file that a power cut leaves short fails its hash.
     pub fn write_file(&self, object: Handle, data: &Data) -> io::Result<()> {
         touch(&self.path(object)).or_else(|_| {
-            let mut file = tempfile::NamedTempFile::new_in(self.folder.join(FILES))?;
+            let mut file = tempfile::NamedTempFile::with_prefix_in(DRAFT, self.folder.join(FILES))?;
             file.write_all(&data.to_bytes())?;
             self.unchecked_bytes.fetch_add(object.stored_bytes(), Relaxed);
             Ok(file.persist(self.path(object)).map(drop)?)
@@ -197,21 +201,30 @@ impl Disk {
     }
 
     pub fn usage(&self) -> io::Result<Usage> {
-        Ok(self.by_use()?.into_values().fold(Usage::default(), Usage::plus))
+        let files =
+            self.files()?.into_iter().map(|it| Usage { results: 0, objects: 1, bytes: it.bytes });
+        Ok(self.rows_by_use()?.into_values().chain(files).fold(Usage::default(), Usage::plus))
     }
 
     pub fn collect(&self, keep_bytes: u64) -> io::Result<()> {
-        let mut total = 0;
-        let mut newest_first = self.by_use()?.into_iter().rev();
-        let Some((cutoff, _)) = newest_first.find(|(_, usage)| {
-            total += usage.bytes;
-            total > keep_bytes
-        }) else {
-            return Ok(());
-        };
-        for file in self.files()?.iter().filter(|file| file.used <= cutoff) {
-            let _perhaps_by_another = fs::remove_file(&file.path);
+        let (rows, mut files) = (self.rows_by_use()?, self.files()?);
+        files.sort_by_key(|file| file.used);
+        // Rows go by the second in which they were used, and before the files of that second.
+        let rows = rows.iter().map(|(&used, usage)| (used, None, usage.bytes));
+        let files = files.iter().map(|it| (seconds(it.used), Some(&it.path), it.bytes));
+        let mut oldest_first: Vec<_> = rows.chain(files).collect();
+        oldest_first.sort_by_key(|it| it.0);
+        let mut left: u64 = oldest_first.iter().map(|it| it.2).sum();
+        let mut cutoff = None;
+        for (used, path, bytes) in oldest_first {
+            match path {
+                _ if left <= keep_bytes => break,
+                Some(path) => _ = fs::remove_file(path),
+                None => cutoff = Some(used),
+            }
+            left -= bytes;
         }
+        let Some(cutoff) = cutoff else { return Ok(()) };
         self.with(|database| {
             database.execute(OBJECTS.evict, [cutoff])?;
             database.execute(RESULTS.evict, [cutoff])?;
@@ -222,7 +235,7 @@ impl Disk {
     }
 
     /// What was last used in each second.
-    fn by_use(&self) -> io::Result<BTreeMap<i64, Usage>> {
+    fn rows_by_use(&self) -> io::Result<BTreeMap<i64, Usage>> {
         let groups = |table: &Table| -> io::Result<Vec<(i64, i64, i64)>> {
             self.with(|it| it.prepare(table.by_use)?.query_map([], |row| row.try_into())?.collect())
         };
@@ -234,7 +247,6 @@ impl Disk {
         };
         groups(&RESULTS)?.into_iter().for_each(|(used, rows, bytes)| add(used, rows, 0, bytes));
         groups(&OBJECTS)?.into_iter().for_each(|(used, rows, bytes)| add(used, 0, rows, bytes));
-        self.files()?.iter().for_each(|file| add(file.used, 0, 1, file.bytes as i64));
         Ok(seconds)
     }
 
@@ -242,15 +254,25 @@ impl Disk {
     fn files(&self) -> io::Result<Vec<Listed>> {
         let describe = |entry: io::Result<fs::DirEntry>| {
             let (path, metadata) = entry.and_then(|it| Ok((it.path(), it.metadata()?))).ok()?;
-            Some(Listed { path, used: seconds(metadata.modified().ok()?), bytes: metadata.len() })
+            let name = path.file_name()?.to_str()?;
+            let is_ours = name.starts_with(DRAFT)
+                || hex::decode(name).is_ok_and(|it| it.len() == Handle::BYTES);
+            is_ours.then_some(Listed {
+                path,
+                used: metadata.modified().ok()?,
+                bytes: metadata.len(),
+            })
         };
-        Ok(fs::read_dir(self.folder.join(FILES))?.filter_map(describe).collect())
+        match fs::read_dir(self.folder.join(FILES)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            entries => Ok(entries?.filter_map(describe).collect()),
+        }
     }
 }
 
 struct Listed {
     path: PathBuf,
-    used: i64,
+    used: SystemTime,
     bytes: u64,
 }
 

@@ -9,7 +9,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cannery_engine::CodeCache;
-use cannery_flow::{self as core, Failure, Fault, Interpreter, Options, Store, canister_tree};
+use cannery_flow::{
+    self as core, Failure, Fault, Interpreter, Limits, Options, Store, canister_tree,
+};
 use cannery_network::Error;
 use parking_lot::Mutex;
 use pyo3::prelude::*;
@@ -69,8 +71,10 @@ impl Runtime {
         store: Option<PathBuf>,
         cache: PathBuf,
         options: (NonZeroUsize, usize, u32),
+        ceiling: Option<(u64, u64)>,
     ) -> PyResult<Self> {
         let (workers, fetchers, depth) = options;
+        let ceiling = ceiling.map(|(instructions, memory)| Limits { instructions, memory });
         let open = |folder: PathBuf| {
             Store::open(&folder).map_err(|error| {
                 let folder = folder.display();
@@ -81,7 +85,7 @@ impl Runtime {
         Ok(Self(core::Runtime::new(
             store,
             interpreter(&cache),
-            Options { workers, fetchers, depth },
+            Options { workers, fetchers, depth, ceiling },
         )))
     }
 
@@ -153,8 +157,8 @@ pub fn invoke(py: Python, application: &Value, cache: PathBuf) -> PyResult<(Valu
     match py.detach(|| guard(|| Ok(interpreter(&cache).invoke(&application.0, &mut keep_going))))? {
         Ok(it) => Ok((Value(core::Value::with_objects(it.output, it.made)), it.instructions)),
         Err(Fault::Failed(reason)) => Err(CanneryError::new_err(reason)),
-        Err(Fault::Missing(object)) => {
-            Err(CanneryError::new_err(format!("{object} was not sent.")))
+        Err(Fault::Missing(objects)) => {
+            Err(CanneryError::new_err(format!("{} was not sent.", objects[0])))
         }
         Err(Fault::Interrupted) => Err(signal.expect("only a signal interrupts it")),
     }

@@ -26,7 +26,7 @@ fn coerce_nested(given: &Bound<PyAny>, levels: usize) -> PyResult<core::Value> {
     if let Ok(value) = given.cast::<Value>() {
         Ok(value.get().0.clone())
     } else if given.is_instance_of::<PyInt>() && !given.is_instance_of::<PyBool>() {
-        let problem = |_| format!("A number in a job is from 0 to 2**64 - 1, not {given}.");
+        let problem = |_| "A number in a job is from 0 to 2**64 - 1.";
         let number: u64 = given.extract().map_err(problem).map_err(UsageError::new_err)?;
         Ok(Handle::of_blob(&number.to_le_bytes()).into())
     } else if let Ok(text) = given.cast::<PyString>() {
