@@ -134,7 +134,7 @@ impl State {
         for ((to, link), offered) in self.links.iter().enumerate().zip(offered) {
             let (end, received) = (link.begin + link.stream.len() as u64, link.received);
             while *offered != (Offered { end, received }) {
-                let begin = offered.end.max(link.begin);
+                let begin = offered.end.clamp(link.begin, end);
                 let mut bytes = 0;
                 let fits = |entry: &&Entry| {
                     bytes += entry.bytes();

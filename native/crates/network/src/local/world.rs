@@ -65,6 +65,13 @@ impl Conductor {
         conductor
     }
 
+    fn fits(&self, nodes: &[Node]) -> bool {
+        let states = || nodes.iter().map(|node| &node.state);
+        [self.orderers.len(), self.offered.len(), self.certified.len()] == [nodes.len(); 3]
+            && self.heights.iter().copied().eq(states().map(State::height))
+            && states().all(|state| state.time() <= self.now)
+    }
+
     pub fn timing(&self) -> Timing {
         if self.orderers[0].model().is_some() { Timing::Mainnet } else { Timing::Instant }
     }
@@ -83,10 +90,9 @@ impl Conductor {
 impl World {
     /// The stored conductor is good only if no subnet has gone on since, as after a crash one has.
     pub fn new(nodes: Vec<Node>) -> Self {
-        let heights = || nodes.iter().map(|node| node.state.height());
         let stored = encoding::decode::<Conductor>(&nodes[0].conductor).ok();
-        let conductor = match stored {
-            Some(stored) if stored.heights.iter().copied().eq(heights()) => stored,
+        let conductor = match stored.filter(|it| !it.orderers.is_empty()) {
+            Some(stored) if stored.fits(&nodes) => stored,
             Some(stale) => Conductor { lag: stale.lag, ..Conductor::new(&nodes, stale.timing()) },
             None => Conductor::new(&nodes, Timing::Instant),
         };
