@@ -91,6 +91,12 @@ def load(source: CandidSource) -> Interface:
         return _parse(text, None)
 
 
+def standalone(path: Path) -> str:
+    """A `.did` file's text, with what it imports written in, so that it can go elsewhere."""
+    text = read_text(path)
+    return _load_with_imports(path)._parsed.text if _imports(text) else text
+
+
 def _imports(text: str) -> list[str]:
     return [name for _, name in _IMPORT.findall(text) if name]
 

@@ -12,7 +12,7 @@ from cannery.build.prebuilt import download
 from cannery.build.rust import cargo_build
 from cannery.build.script import run_commands
 from cannery.build.wasm import is_module
-from cannery.candid import INIT_SECTION, SERVICE_SECTION
+from cannery.candid import INIT_SECTION, SERVICE_SECTION, standalone
 from cannery.errors import BuildError
 from cannery.project.dfx import provisional_id
 from cannery.project.files import read_bytes, read_text
@@ -136,7 +136,7 @@ def _is_url(source: str) -> bool:
 
 def _candid(root: Path, source: str) -> str:
     return (
-        download(source).decode(errors="replace") if _is_url(source) else read_text(root / source)
+        download(source).decode(errors="replace") if _is_url(source) else standalone(root / source)
     )
 
 

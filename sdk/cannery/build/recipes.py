@@ -6,9 +6,8 @@ from cannery.build.finish import Section, finish
 from cannery.build.motoko import compile_motoko, uses_mops
 from cannery.build.prebuilt import read_prebuilt
 from cannery.build.rust import cargo_build
-from cannery.candid import SERVICE_SECTION
+from cannery.candid import SERVICE_SECTION, standalone
 from cannery.errors import BuildError
-from cannery.project.files import read_text
 from cannery.project.model import Canister
 from cannery.project.steps import (
     NATIVE_RECIPES,
@@ -45,7 +44,7 @@ def run_recipe(canister: Canister) -> bytes:
     metadata = [Section(it.name, it.value, "private") for it in configuration.metadata]
     match configuration:
         case RustConfiguration(package=package, candid=did, locked=locked):
-            candid = read_text(did) if did else None
+            candid = standalone(did) if did else None
             module = cargo_build(
                 folder, package or canister.name.rpartition(":")[2], candid=candid, locked=locked
             )
@@ -53,7 +52,7 @@ def run_recipe(canister: Canister) -> bytes:
             assert main
             packtool = "mops sources" if uses_mops(folder) else ""
             module = compile_motoko(folder, main, _words(args), packtool)
-            metadata += [Section(SERVICE_SECTION, read_text(did), "public")] if did else []
+            metadata += [Section(SERVICE_SECTION, standalone(did), "public")] if did else []
         case PrebuiltConfiguration(path=path, sha256=sha256):
             module = read_prebuilt(
                 PrebuiltStep.model_construct(type="pre-built", path=path, sha256=sha256)

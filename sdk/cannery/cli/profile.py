@@ -56,7 +56,7 @@ def profile(
     """Show which functions a call's instructions went to, and draw a flame graph."""
     from cannery.profiles.gather import gather
     from cannery.profiles.names import is_unnamed
-    from cannery.project.files import shown
+    from cannery.project.files import read_stdin, shown
     from cannery.project.history import History
     from cannery.project.root import state_dir
     from cannery_emulator import legible
@@ -69,7 +69,7 @@ def profile(
     history, net = History(workspace), None
     frames: Frames = "wasm" if wasm else "python"
     if subject is not None and method is not None:
-        text = sys.stdin.read() if arguments == "-" else arguments
+        text = read_stdin() if arguments == "-" else arguments
         net, trace = _try_out(workspace, checkpoint, subject, method, text, frames)
     elif checkpoint is not None or subject in workspace.remembered():
         raise UsageError("Name a canister and its method: `cannery profile CANISTER METHOD`.")

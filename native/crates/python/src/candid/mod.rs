@@ -99,6 +99,11 @@ impl Interface {
         Ok(Self(Arc::new(source)))
     }
 
+    #[getter]
+    fn text(&self) -> &str {
+        &self.0.service
+    }
+
     #[staticmethod]
     fn with_imports(path: PathBuf) -> PyResult<Self> {
         let flatten = || {
