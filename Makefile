@@ -4,7 +4,8 @@ BIN := .venv/bin
 PIP := $(BIN)/pip --disable-pip-version-check
 DEPENDENCIES := .venv/.dependencies
 EXTENSION := .venv/.extension
-# Where the tests build the Rust clients.
+TEST_PROGRAMS := tests/clients/rust tests/fuzz/smith
+# Where the tests build those.
 CLIENTS_TARGET = $(shell $(BIN)/python -c 'from cannery_emulator.paths import *; print(cache_dir())')/test-clients
 CANISTER_CRATES := tests/canisters/rust tests/canisters/observed examples/bugs examples/python-calls-rust \
 	examples/jobs templates/job/flow
@@ -41,8 +42,9 @@ lint: install
 	$(BIN)/python -m mypy.stubtest cannery_emulator._native
 	cd native && cargo fmt --check
 	cd native && cargo clippy --workspace --all-targets --locked -- -D warnings
-	cd tests/clients/rust && cargo fmt --check
-	cd tests/clients/rust && cargo clippy --locked --target-dir "$(CLIENTS_TARGET)" -- -D warnings
+	set -e; for crate in $(TEST_PROGRAMS); do \
+		(cd $$crate; cargo fmt --check; cargo clippy --locked --target-dir "$(CLIENTS_TARGET)" -- -D warnings); \
+	done
 	@set -eu; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
 	export CARGO_TARGET_DIR=$${CARGO_TARGET_DIR:-$(CURDIR)/native/target}; \
 	for template in rust web job; do (cd "$$folder" && cannery init "$$template-template" --template $$template); done; \
