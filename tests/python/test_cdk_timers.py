@@ -23,6 +23,15 @@ def test_timers_fire_once_and_in_order():
     assert probe.seen() == ["early", "async", "late"]
 
 
+def test_a_timer_for_a_deadline_that_has_passed_fires_at_once():
+    net, probe, _ = probes()
+    schedule(probe, "overdue", -3600)
+
+    net.settle()
+
+    assert probe.seen() == ["overdue"]
+
+
 @pytest.mark.parametrize("pauses", [0, 2])
 def test_an_interval_keeps_time_until_it_is_cancelled(pauses):
     net, probe, _ = probes()

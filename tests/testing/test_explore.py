@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cannery import Network, UsageError
+from cannery import Network, Principal, UsageError
 from cannery.testing import Counterexample, explore
 from support.tally import tally
 
@@ -119,6 +119,31 @@ def test_what_canisters_say_stays_text(net, counters):
     with pytest.raises(Counterexample) as found:
         explore(net, lambda: a.say.submit("\x1b[2J"), invariant=lambda _: False)
     assert "\x1b" not in str(found.value)
+
+
+def test_a_story_has_names_and_causes_and_tells_long_arguments_once(net, write):
+    source = """
+        from cannery.cdk import Principal, call, canister_id, update
+
+        @update
+        async def outer(owner: Principal) -> None:
+            await call(canister_id(), "inner", [owner] * 2, "long " * 12)
+
+        @update
+        def inner(owners: list[Principal], note: str) -> None:
+            raise LookupError("the cause")
+    """
+    app = net.deploy(write("app.py", source))
+
+    with pytest.raises(Counterexample) as found:
+        explore(net, lambda: app.outer.submit(Principal.named("bob")), invariant=lambda _: False)
+
+    story = str(found.value)
+    assert "default calls app.outer(bob)" in story
+    assert 'it calls app.inner(vec { bob; bob }, "long ' in story
+    assert story.count("long") == 12
+    assert "app.inner(...) runs" in story
+    assert "LookupError: the cause" in story
 
 
 def test_misuse_is_named(net, counters):

@@ -2,9 +2,11 @@ import re
 from pathlib import Path
 
 import pytest
+from hypothesis import strategies as st
 
 from cannery import Network, UsageError
 from cannery.testing import Machine, Refused
+from cannery.testing.subject import Subject
 from support.wat import canister, hook
 from testing.canisters import COUNTER
 
@@ -92,6 +94,35 @@ def test_it_finds_a_bug_that_needs_an_upgrade(counter):
     assert steps == ["default: add(1 : nat8)", "upgrade"]
 
 
+def test_a_strategy_can_choose_a_methods_arguments(counter):
+    amounts = st.tuples(st.sampled_from([70, 90]))
+    machine = Machine(counter, methods=["add"], arguments={"add": amounts}, upgrade=False)
+    machine.invariant(lambda: counter.get() < 100)
+
+    _, steps = failure(machine)
+
+    assert steps == ["default: add(70 : nat8)"] * 2
+
+
+def test_a_large_module_is_upgraded_only_a_few_times_while_shrinking(net, counter, monkeypatch):
+    def upgrades_to_shrink():
+        upgrades = []
+
+        def upgrade():
+            upgrades.append(net.upgrade(counter, COUNTER, 0))
+
+        machine = Machine(counter, model=Count, upgrade=upgrade)
+        machine.invariant(lambda model: counter.get() == model.total)
+        assert failure(machine)[1][1:] == ["upgrade"]
+        return len(upgrades)
+
+    assert Subject(counter).module_bytes() == len(COUNTER)
+    when_small = upgrades_to_shrink()
+    monkeypatch.setattr(Subject, "module_bytes", lambda _: 10**8)
+
+    assert upgrades_to_shrink() < when_small / 2
+
+
 def test_any_network_will_do_given_a_way_to_upgrade():
     net = Network()
     counter = net.deploy(COUNTER, 9)
@@ -154,6 +185,10 @@ class Misspelt:
         (lambda it: Machine(it, model=object), "none of the canister's methods"),
         (lambda it: Machine(it, methods=["gett"]), "Did you mean 'get'"),
         (lambda it: Machine(it, callers=[]), "one or more"),
+        (lambda it: Machine(it, arguments={"add": (1,)}), "maps methods to strategies"),
+        (lambda it: Machine(it, arguments={"ad": st.just((1,))}), "Did you mean 'add'"),
+        (lambda it: Machine(it, model=Count, arguments={"add": st.just(1)}).run(), "draw tuples"),
+        (lambda it: Machine(it, model=Count, arguments={"add": st.just((-1,))}).run(), "for add"),
         (lambda it: Machine(it, upgrade="v2.wasm"), "or a function"),
         (lambda it: Machine(it).invariant(lambda model: True), "has none"),
         (lambda it: Machine(it).run(runs=0), "`runs`"),

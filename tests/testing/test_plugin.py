@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.tally import tally
+from support.wat import canister, hook
 from testing.canisters import COUNTER
 from testing.conftest import QUICK
 
@@ -199,6 +200,82 @@ def test_a_failure_has_its_seed_calls_and_logs(project, write, run_pytest):
     assert "0: [TRAP]: odd" in machine
     assert "The shortest steps, with seed 7" in output
     assert "\x1b" not in output
+
+
+def test_a_failure_leaves_out_the_kits_own_calls_and_code(project, write, run_pytest):
+    write(
+        "test_a.py",
+        """
+        from cannery.testing import Machine, explore
+
+        def test_machine(net, canisters):
+            machine, start = Machine(canisters.counter, methods=["add"]), net.time_ns
+            machine.invariant(lambda: net.time_ns < start + 10**9)
+            machine.run()
+
+        def test_explore(net, canisters):
+            counter = canisters.counter
+            counter.get()
+            explore(net, lambda: counter.add.submit(1), invariant=lambda: counter.get() == 5)
+
+        def test_reject(net, canisters, alice):
+            with net.caller(alice):
+                net.management.stop_canister({"canister_id": canisters.counter})
+        """,
+    )
+
+    output = run_pytest(status=1)
+
+    machine, search, reject = re.findall(r"- Cannery -+\n(.*?)\n[_=-]{3}", output, re.DOTALL)
+    assert "canister_status" not in machine
+    assert search.splitlines()[1:] == ["Last calls:", "  default: counter.get() -> (5 : nat64)"]
+    assert "alice: management.stop_canister(record { canister_id = counter })" in reject
+    assert re.findall(r"^(\S+\.py):\d+:", output, re.MULTILINE) == ["test_a.py"] * 3
+    assert "call.py" in run_pytest("--full-trace", "-k", "reject", status=1)
+
+
+def test_a_canister_by_name_has_the_projects_arguments(write, run_pytest):
+    starts = "(call $msg_arg_data_copy (i32.const 0) (i32.const 7) (i32.const 1))"
+    logs = "(call $debug_print (i32.const 0) (i32.const 1))"
+    hooks = (hook(it, starts, logs) for it in ("init", "post_upgrade"))
+    write("app.wasm", canister(*hooks, candid="service : (nat8) -> { f : () -> () }"))
+    write(
+        "icp.yaml",
+        """
+        canisters:
+          - name: app
+            init_args: "(1)"
+            upgrade_args: "(2)"
+            build: {steps: [{type: pre-built, path: app.wasm}]}
+        """,
+    )
+    write(
+        "test_a.py",
+        """
+        from cannery import Network
+        from cannery.testing import Machine, rehearse_upgrade
+
+        def given(net, app):
+            return [it.content[0] for it in net.logs(app)]
+
+        def test_on_any_network(net):
+            for network in net, Network():
+                app = network.deploy("app")
+                network.upgrade(app, "app")
+                network.upgrade(app, "app", 3)
+                assert given(network, app) == [1, 2, 3]
+                assert not rehearse_upgrade(network, app, "app").problems
+
+        def test_in_a_machine(net, canisters):
+            for app in canisters.app, net.deploy("app"):
+                machine, seen = Machine(app, allow_traps=True, time=False), set()
+                machine.invariant(lambda: seen.add(tuple(given(net, app)[:2])))
+                machine.run(runs=10)
+                assert seen == {(1,), (1, 2)}
+        """,
+    )
+
+    assert "2 passed" in run_pytest()
 
 
 def test_the_other_tools_know_the_project_and_the_users(project, write, run_pytest):

@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 from random import Random
 
 import pytest
@@ -134,3 +136,13 @@ def test_a_report_has_a_value_on_one_line_with_its_field_names():
     assert 'owner = "947_296_307 = \\n"' in text
     assert '"a b" = variant { frozen }' in text
     assert method.parse(text) == message
+
+
+def test_text_needs_no_table_of_a_codec(tmp_path):
+    """Hypothesis takes seconds over one, in each new project."""
+    draw = "hypothesis.find(cannery.testing.values('text'), lambda it: len(it) > 2)"
+    command = [sys.executable, "-c", f"import hypothesis, cannery.testing; {draw}"]
+
+    subprocess.run(command, env={"HYPOTHESIS_STORAGE_DIRECTORY": str(tmp_path)}, check=True)
+
+    assert [it.name for it in tmp_path.rglob("*.json.gz")] == ["charmap.json.gz"]

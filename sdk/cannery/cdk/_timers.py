@@ -55,24 +55,30 @@ _called: dict[bytes, Timer] = {}
 
 
 def set_timer(delay: "float | timedelta", callback: Callable[[], object]) -> Timer:
-    """Runs `callback`, which may be async, once, after `delay` seconds. An upgrade cancels it."""
+    """Runs `callback`, which may be async, once, after `delay` seconds. An upgrade cancels it.
+
+    A delay below zero, as to a deadline that has passed, is none.
+    """
     timer = Timer(callback, None)
-    _schedule(timer, _system.time() + _nanoseconds(delay))
+    _schedule(timer, _system.time() + _nanoseconds(max(_seconds(delay), 0)))
     return timer
 
 
 def set_interval(interval: "float | timedelta", callback: Callable[[], object]) -> Timer:
     """Runs `callback` every `interval` seconds. A turn is skipped while the last is running."""
-    period = max(_nanoseconds(interval), 1)
+    period = max(_nanoseconds(_seconds(interval)), 1)
     timer = Timer(callback, period)
     _schedule(timer, _system.time() + period)
     return timer
 
 
-def _nanoseconds(duration: "float | timedelta") -> int:
-    seconds = duration if isinstance(duration, int | float) else duration.total_seconds()
+def _seconds(duration: "float | timedelta") -> float:
+    return duration if isinstance(duration, int | float) else duration.total_seconds()
+
+
+def _nanoseconds(seconds: float) -> int:
     if not seconds >= 0:
-        raise ValueError(f"A timer cannot wait for {duration!r} seconds.")
+        raise ValueError(f"A timer cannot wait for {seconds!r} seconds.")
     return round(min(seconds * _SECOND, _END_OF_TIME))
 
 

@@ -109,7 +109,8 @@ class Client(Subnets):
 
         `canister_id` is one that it has on mainnet. Without `subnet`, it goes to the subnet that
         hosts that id, or else to the first. `settings` are the management canister's. `arg` is
-        the init arguments, already encoded.
+        the init arguments, already encoded. A project's canister that is given none has those of
+        the project's files.
         """
         from cannery.network import install
 
@@ -161,7 +162,8 @@ class Client(Subnets):
         from cannery.network import install
 
         principal = principal_of(canister)
-        loaded, arg = _prepare(module, args, candid, arg, self._interfaces.get(principal))
+        known = self._interfaces.get(principal)
+        loaded, arg = _prepare(module, args, candid, arg, known, is_upgrade=True)
         mode = install.upgrade_mode(loaded, skip_pre_upgrade=skip_pre_upgrade)
         install.install(self, principal, loaded, arg, mode)
         self._remember(principal, loaded.interface)
@@ -337,10 +339,15 @@ def _prepare(
     did: CandidSource | None,
     arg: bytes | None,
     fallback: Interface | None = None,
+    *,
+    is_upgrade: bool = False,
 ) -> tuple["Module", bytes]:
     """Everything that can be wrong with a module and its arguments, before anything changes."""
     from cannery.network import modules
 
+    source = modules.resolve(source)
+    if arg is None and not values and isinstance(source, modules.Built):
+        arg = source.declared_argument(is_upgrade=is_upgrade)
     module = modules.load(source, did)
     module = replace(module, interface=module.interface or fallback)
     if arg is None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cannery import candid
 from cannery.coverage import special
@@ -12,6 +13,9 @@ from cannery.project.files import read_bytes, read_text, shown
 from cannery_emulator import _native
 from cannery_emulator.paths import code_cache_dir
 from cannery_emulator.values import RejectCode
+
+if TYPE_CHECKING:
+    from cannery.project.model import Project
 
 ModuleSource = str | PathLike[str] | bytes
 
@@ -39,10 +43,32 @@ class Module:
         return candid.NO_ARGUMENTS
 
 
+@dataclass(frozen=True)
+class Built:
+    """The path of a module that was asked for by its canister's name."""
+
+    project: "Project"
+    name: str
+    path: Path
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def declared_argument(self, *, is_upgrade: bool) -> bytes | None:
+        """What the project's files say to pass, if anything."""
+        from cannery.project.release import from_module
+
+        canister = self.project.canister(self.name)
+        if not (canister.init_args or canister.upgrade_args):
+            return None
+        release = from_module(self.project, canister, self.path)
+        return release.given_upgrade_argument if is_upgrade else release.given_argument
+
+
 def load(source: ModuleSource, did: candid.CandidSource | None = None) -> Module:
-    is_built = isinstance(source, str) and is_name(source)
-    built, beside = _build(str(source)) if is_built else (None, None)
-    wasm = read(built or source)
+    source = resolve(source)
+    beside = source.project.interface_file(source.name) if isinstance(source, Built) else None
+    wasm = read(source)
     if problem := _native.check_module(wasm, code_cache_dir()):
         raise Reject(RejectCode.CANISTER_ERROR, "IC0505", problem)
     metadata = _native.read_metadata(wasm)
@@ -83,10 +109,12 @@ def is_name(source: str) -> bool:
     return Path(own).name == own and Path(own).suffix not in _SUFFIXES
 
 
-def _build(name: str) -> tuple[Path, Path]:
-    """The module, and where its Candid may be."""
+def resolve(source: ModuleSource) -> ModuleSource:
+    """Builds the canister that `source` names, if it is a name."""
+    if not (isinstance(source, str) and is_name(source)):
+        return source
     from cannery.build import build_canister
     from cannery.project.manifest import load_project
 
     project = load_project()
-    return build_canister(project, project.canister(name)), project.interface_file(name)
+    return Built(project, source, build_canister(project, project.canister(source)))

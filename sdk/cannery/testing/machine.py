@@ -1,8 +1,10 @@
 """A stateful test, made from a canister's interface."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
+
+from hypothesis.strategies import SearchStrategy
 
 from cannery.errors import UsageError
 from cannery.network.client import Target
@@ -23,7 +25,8 @@ class Machine:
     """Calls a canister's methods as several callers, moves time on and upgrades it, at random.
 
     `model` is a class with methods named as the canister's, whose results it must match. With one,
-    `methods` defaults to the model's. `upgrade` may be a function that does the upgrading.
+    `methods` defaults to the model's. `arguments` has strategies for the methods whose types say
+    too little. `upgrade` may be a function that does the upgrading.
     """
 
     __module__ = "cannery.testing"
@@ -34,6 +37,7 @@ class Machine:
         *,
         model: Callable[[], object] | None = None,
         methods: Iterable[str] | None = None,
+        arguments: Mapping[str, SearchStrategy[tuple[Any, ...]]] | None = None,
         callers: Iterable[Target] = CALLERS,
         time: bool = True,
         upgrade: bool | Callable[[], object] = True,
@@ -45,7 +49,12 @@ class Machine:
             self._modelled = modelled_methods(model, canister._interface())
             methods = self._modelled if methods is None else methods
         self._subject = Subject(
-            canister, methods=methods, callers=callers, time=time, upgrade=upgrade
+            canister,
+            methods=methods,
+            arguments=arguments,
+            callers=callers,
+            time=time,
+            upgrade=upgrade,
         )
         self._allow_traps = allow_traps
         self._invariants: list[tuple[Callable[..., object], bool]] = []

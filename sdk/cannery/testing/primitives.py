@@ -14,6 +14,8 @@ from cannery_emulator.values import Principal
 _WIDTHS = 7, 8, 15, 16, 31, 32, 53, 63, 64, 127, 128
 _POWERS = [sign * (2**width + off) for width in _WIDTHS for off in (-1, 0) for sign in (1, -1)]
 _TEXTS = ["", " ", "\0", "0", "-1", "é", "e\u0301", "\U0001f41f", "a\nb", "a" * 256, "é" * 1024]
+# The same as Hypothesis's default, which takes seconds to work out in each new project.
+_CHARACTERS = st.characters(exclude_categories=["Cs"])
 # Subaccounts and hashes have 32 bytes.
 _BLOBS = [b"", b"\0", b"\xff", bytes(31), bytes(32), b"\xff" * 32, bytes(33), b"\xff" * 1024]
 
@@ -47,7 +49,7 @@ def primitive(name: str, principals: Sequence[Principal]) -> st.SearchStrategy[A
         case "float64":
             return st.floats()
         case "text":
-            return st.text() | st.text("abc", max_size=2) | st.sampled_from(_TEXTS)
+            return st.text(_CHARACTERS) | st.text("abc", max_size=2) | st.sampled_from(_TEXTS)
         case "blob":
             return st.binary() | st.binary(min_size=32, max_size=32) | st.sampled_from(_BLOBS)
         case "principal" | "service":

@@ -12,6 +12,7 @@ from cannery.network.local import Network
 from cannery.network.modules import ModuleSource
 from cannery.network.reject import Reject
 from cannery.testing.sandbox import Sandbox
+from cannery_emulator.legible import one_line
 from cannery_emulator.values import Principal, describe
 
 _INSTRUCTION_LIMITS = {"system": 1_000 * 10**9}
@@ -89,7 +90,7 @@ def rehearse_upgrade(
         raise UsageError(f"Canister {principal} has no module to upgrade.")
     old = fork._interface(principal)
     source = net._source(module) if isinstance(net, Sandbox) else module
-    new, arg = _prepare(source, args, candid, arg, old)
+    new, arg = _prepare(source, args, candid, arg, old, is_upgrade=True)
     timer, callees = fork._read(fork._core.commitments, principal)
     questions = _steady_answers(fork, principal, old, queries)
 
@@ -165,5 +166,5 @@ def _show(interface: Interface | None, method: str, arg: bytes) -> str:
 
 
 def _brief(text: str) -> str:
-    line = " ".join(text.split())
+    line = one_line(text)
     return line if len(line) <= _MAX_ANSWER else f"{line[:_MAX_ANSWER]}..."

@@ -7,7 +7,7 @@ from cannery.errors import CanneryError
 from cannery.network.call import Call
 from cannery.network.client import MANAGEMENT
 from cannery.testing.sandbox import Sandbox, Sent
-from cannery.testing.wording import candid_text, who
+from cannery.testing.wording import candid_text, who, with_names
 from cannery_emulator._native import Signature
 from cannery_emulator.legible import without_advice
 from cannery_emulator.values import Principal
@@ -34,8 +34,8 @@ def describe_network(net: Sandbox) -> str:
 
 def _call(net: Sandbox, sent: Sent) -> Iterator[str]:
     signature = _signature(net, sent)
-    callee = f"{_name(net, sent.canister)}.{sent.method}{_value(sent.arg, signature)}"
-    yield f"{_name(net, sent.caller)}: {callee} -> {_outcome(sent, signature)}"
+    callee = f"{_name(net, sent.canister)}.{sent.method}{_value(net, sent.arg, signature)}"
+    yield f"{_name(net, sent.caller)}: {callee} -> {_outcome(net, sent, signature)}"
     if root := Call(sent.exchange, net._wait, bytes, net).trace:
         for depth, call in root._with_depths():
             margin = "  " * depth
@@ -46,7 +46,7 @@ def _call(net: Sandbox, sent: Sent) -> Iterator[str]:
             yield from (f"{margin}  printed {_clipped(text)}" for text in call.prints[-3:])
 
 
-def _outcome(sent: Sent, signature: Signature | None) -> str:
+def _outcome(net: Sandbox, sent: Sent, signature: Signature | None) -> str:
     try:
         answer = sent.exchange.answer()
     except CanneryError:
@@ -54,7 +54,7 @@ def _outcome(sent: Sent, signature: Signature | None) -> str:
     if answer is None:
         return "unanswered"
     if isinstance(answer, bytes):
-        return _value(answer, signature)
+        return _value(net, answer, signature)
     _, error_code, message = answer
     return f"rejected {error_code}: " + without_advice(message).replace("\n", "\n    ")
 
@@ -67,10 +67,10 @@ def _signature(net: Sandbox, sent: Sent) -> Signature | None:
     return interface.methods.get(sent.method) if interface else None
 
 
-def _value(message: bytes, signature: Signature | None) -> str:
+def _value(net: Sandbox, message: bytes, signature: Signature | None) -> str:
     if len(message) > _LARGEST_MESSAGE:
         return f"({len(message):,} bytes)"
-    return _clipped(candid_text(message, signature))
+    return _clipped(with_names(candid_text(message, signature), lambda it: _name(net, it)))
 
 
 def _clipped(text: str) -> str:

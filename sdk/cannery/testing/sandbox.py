@@ -15,7 +15,7 @@ from cannery.network.call import Exchange
 from cannery.network.client import MANAGEMENT, Target, _prepare, principal_of
 from cannery.network.handle import Canister
 from cannery.network.local import Network
-from cannery.network.modules import Module, ModuleSource, is_name
+from cannery.network.modules import Built, Module, ModuleSource, is_name
 from cannery_emulator import _native
 from cannery_emulator.values import Principal
 
@@ -42,7 +42,7 @@ class Sent(NamedTuple):
 class Installed(NamedTuple):
     name: str | None
     load: Callable[[], tuple[Module, bytes]]
-    """Gives the module and its argument."""
+    """Gives the module, and the argument for an upgrade to it."""
 
 
 class Snapshot(NamedTuple):
@@ -118,7 +118,7 @@ class Sandbox(Network):
         return (known and known.name) or super()._name_of(canister)
 
     def _adopt_release(self, canister: Principal, release: "Release") -> Canister:
-        module, arg = release.module, release.argument()
+        module, arg = release.module, release.argument(is_upgrade=True)
         self._installed[canister] = Installed(release.name, lambda: (module, arg))
         self._names = {**self._names, canister: release.name}
         self._remember(canister, module.interface)
@@ -131,8 +131,10 @@ class Sandbox(Network):
             install.install(self, canister, module, arg, install.upgrade_mode(module))
 
     def _source(self, module: ModuleSource) -> ModuleSource:
-        is_in_project = isinstance(module, str) and is_name(module)
-        return self._builds().module(str(module)) if is_in_project else module
+        if not (isinstance(module, str) and is_name(module)):
+            return module
+        builds = self._builds()
+        return Built(builds.project, module, builds.module(module))
 
     def _note(
         self,
@@ -143,7 +145,8 @@ class Sandbox(Network):
         candid: CandidSource | None,
         arg: bytes | None,
     ) -> None:
-        load = partial(_prepare, source, values, candid, arg, self._interfaces.get(canister))
+        known = self._interfaces.get(canister)
+        load = partial(_prepare, source, values, candid, arg, known, is_upgrade=True)
         self._installed[canister] = Installed(name, cache(load))
 
     def _send(self, *request: Any, **named: Any) -> Exchange:
@@ -152,3 +155,16 @@ class Sandbox(Network):
         if method not in _CHORES or canister != MANAGEMENT:
             self._sent.append(Sent(caller.__principal__(), canister, method, arg, exchange))
         return exchange
+
+
+@contextmanager
+def unreported(net: Network) -> Iterator[None]:
+    """Keeps the calls that a tool makes for itself out of a failed test's report."""
+    if not isinstance(net, Sandbox):
+        yield
+        return
+    sent, net._sent = net._sent, deque(maxlen=0)
+    try:
+        yield
+    finally:
+        net._sent = sent

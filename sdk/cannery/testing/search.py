@@ -8,11 +8,13 @@ import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis import strategies as st
 
-from cannery.testing.steps import Step
+from cannery.testing.steps import Step, Upgrade
 from cannery.testing.subject import Outcome, Subject
 
 # Of failing runs, while Hypothesis shrinks. One endless loop takes 40 billion, and many seconds.
 _SHRINKING_INSTRUCTIONS = 40 * 10**9
+# Of modules that are installed meanwhile. A Python canister has 13 million.
+_SHRINKING_BYTES = 100 * 10**6
 
 
 class Problem(NamedTuple):
@@ -59,7 +61,7 @@ def search(
     subject: Subject, judge: Judge, plans: st.SearchStrategy[list[Step]], runs: int, seed: int
 ) -> Failure | None:
     found: Failure | None = None
-    spent = 0
+    spent, installed, module_bytes = 0, 0, subject.module_bytes()
 
     @hypothesis.seed(seed)
     @hypothesis.settings(
@@ -72,7 +74,11 @@ def search(
     )
     @hypothesis.given(plans)
     def run(plan: list[Step]) -> None:
-        nonlocal found, spent
+        nonlocal found, spent, installed
+        if found:
+            installed += plan.count(Upgrade()) * module_bytes
+            if installed > _SHRINKING_BYTES:
+                raise _Spent
         failure = attempt(subject, judge, plan)
         if failure and (found is None or failure.problem.key == found.problem.key):
             found = failure

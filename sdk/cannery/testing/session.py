@@ -1,5 +1,6 @@
 """The plugin's hooks around fixtures, tests and reports."""
 
+import re
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from cannery.testing.isolation import Isolation
 
 if TYPE_CHECKING:
     from cannery.testing.sandbox import Sandbox
+
+_INNER = re.compile(r"contextlib|cannery(_emulator)?(\..*)?")
 
 
 class Session:
@@ -88,6 +91,8 @@ class Session:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        if call.excinfo and self._serves(item):
+            _hide_own_frames(call.excinfo)
         report = yield
         if report.failed and call.excinfo and self.net and self._serves(item):
             from cannery.testing.report import describe_network
@@ -131,6 +136,16 @@ def isolated_examples(net: "Sandbox", test: Any) -> Iterator[None]:
         yield
     finally:
         test.hypothesis.inner_test = body
+
+
+def _hide_own_frames(failure: pytest.ExceptionInfo[BaseException]) -> None:
+    """A reject or a slip is explained by its message, and not by Cannery's own code."""
+    from cannery.errors import CanneryError
+
+    if isinstance(failure.value, CanneryError):
+        for entry in failure.traceback:
+            if _INNER.fullmatch(entry.frame.f_globals.get("__name__", "")):
+                entry.frame.f_locals["__tracebackhide__"] = True
 
 
 def _is_hypothesis_test(test: Any) -> bool:

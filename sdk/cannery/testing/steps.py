@@ -75,9 +75,12 @@ class Memory:
 
 
 def calls(
-    methods: Mapping[str, Signature], callers: Sequence[Principal], known: Sequence[Principal]
+    methods: Mapping[str, Signature],
+    callers: Sequence[Principal],
+    known: Sequence[Principal],
+    chosen: Mapping[str, Strategy],
 ) -> dict[str, st.SearchStrategy[Call]]:
-    """For each method that can be called."""
+    """For each method that can be called. `chosen` draws the arguments of some."""
 
     def leaf(name: str) -> Strategy:
         fresh, fits = primitive(name, known), _test_for(name)
@@ -87,10 +90,11 @@ def calls(
         echoes = st.tuples(ages, fresh)
         return echoes.map(lambda it: it[1] if it[0] is None else Echo(it[0], it[1], fits))
 
+    by_type = {name: Builder(Shapes.of(it), leaf).arguments() for name, it in methods.items()}
     return {
         name: st.tuples(st.sampled_from(callers), st.just(name), args).map(lambda it: Call(*it))
-        for name, signature in methods.items()
-        if (args := Builder(Shapes.of(signature), leaf).arguments()) is not None
+        for name, args in {**by_type, **chosen}.items()
+        if args is not None
     }
 
 

@@ -1,6 +1,6 @@
 """A canister under test: the steps that can be taken on it, and what comes of each."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 from hypothesis import strategies as st
 
 from cannery import candid
-from cannery.errors import CanneryError, UsageError
+from cannery.errors import CanneryError, UsageError, suggest
 from cannery.network.client import MANAGEMENT, Target, principal_of
 from cannery.network.handle import Canister
 from cannery.network.local import Network
 from cannery.network.reject import Reject
 from cannery.testing import steps
-from cannery.testing.sandbox import DEPLOYER, USERS, Sandbox
+from cannery.testing.sandbox import DEPLOYER, USERS, Sandbox, unreported
 from cannery.testing.steps import Advance, Call, Memory, Step, Upgrade
-from cannery.testing.strategies import known_principals
-from cannery.testing.wording import candid_text, who
+from cannery.testing.strategies import Strategy, known_principals
+from cannery.testing.wording import candid_text, who, with_names
+from cannery_emulator._native import Signature
 from cannery_emulator.legible import without_advice
 from cannery_emulator.values import Principal, RejectCode, describe
 
@@ -47,6 +48,7 @@ class Subject:
         canister: Canister,
         *,
         methods: Iterable[str] | None = None,
+        arguments: Mapping[str, st.SearchStrategy[tuple[Any, ...]]] | None = None,
         callers: Iterable[Target] = CALLERS,
         time: bool = True,
         upgrade: bool | Callable[[], object] = True,
@@ -59,7 +61,8 @@ class Subject:
         names = self.interface.methods if methods is None else _listed("methods", methods)
         signatures = {name: self.interface.method(name) for name in names}
         users = [principal_of(it) for it in _listed("callers", callers)]
-        self._calls = steps.calls(signatures, users, known_principals(users, self.net))
+        chosen = _checked({} if arguments is None else arguments, signatures)
+        self._calls = steps.calls(signatures, users, known_principals(users, self.net), chosen)
         if not self._calls:
             raise UsageError(f"Canister {canister.id} has no method that can be called.")
         self._time = time
@@ -110,7 +113,14 @@ class Subject:
         """By a query, which runs no round."""
         method = candid.management().method("canister_status")
         request = method.encode(({"canister_id": canister},))
-        return method.decode(self.net.query(MANAGEMENT, "canister_status", request))
+        with unreported(self.net):
+            return method.decode(self.net.query(MANAGEMENT, "canister_status", request))
+
+    def module_bytes(self) -> int:
+        """Zero if the caller may not ask."""
+        with suppress(Reject):
+            return int(self.status(self.canister.id)["memory_metrics"]["wasm_binary_size"])
+        return 0
 
     def encode(self, call: Call) -> bytes:
         return self.interface.method(call.method).encode(call.args)
@@ -125,7 +135,7 @@ class Subject:
     def _line(self, step: Step) -> str:
         match step:
             case Call(caller, method):
-                return f"{who(caller)}: {method}{self.argument_text(step)}"
+                return f"{who(caller)}: {method}{with_names(self.argument_text(step))}"
             case Advance(seconds):
                 return f"advance {seconds:,} s"
             case Upgrade():
@@ -165,6 +175,27 @@ class Subject:
             "Only the `net` fixture knows which module to upgrade its canisters to. Pass "
             "`upgrade=lambda: net.upgrade(canister, module)`, or `upgrade=False`."
         )
+
+
+def _checked(arguments: object, signatures: Mapping[str, Signature]) -> dict[str, Strategy]:
+    """A draw that does not fit its method is the test's mistake, and not the canister's."""
+
+    def fitting(name: str, drawn: object) -> object:
+        if not isinstance(drawn, tuple):
+            raise UsageError(f"The strategy for {name} must draw tuples, not {describe(drawn)}.")
+        with candid.about(f"The strategy for {name}"):
+            signatures[name].encode(drawn)
+        return drawn
+
+    if not isinstance(arguments, Mapping) or not all(
+        isinstance(it, st.SearchStrategy) for it in arguments.values()
+    ):
+        raise UsageError(f"`arguments` maps methods to strategies, not {describe(arguments)}.")
+    for name in arguments:
+        if name not in signatures:
+            advice = suggest(str(name), signatures)
+            raise UsageError(f"`arguments` names {name!r}, which is never called. {advice}")
+    return {name: it.map(partial(fitting, name)) for name, it in arguments.items()}
 
 
 def _listed(option: str, items: Iterable[Any]) -> list[Any]:

@@ -1,6 +1,7 @@
 """Principals, Candid values and rejects, as a report words them."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache, reduce
 
 from cannery.errors import CandidError
@@ -14,10 +15,21 @@ _NAMES |= {principal: name for name, principal in USERS.items()}
 
 _TEXT = r'"(?:[^"\\]|\\.)*"'
 _TEXT_OR_LABEL = re.compile(rf"{_TEXT}|(?<=variant \{{ )[\d_]+|[\d_]+(?= =)")
+_TEXT_OR_PRINCIPAL = re.compile(rf'{_TEXT}|principal "([\w-]+)"')
 
 
 def who(principal: Principal) -> str:
     return _NAMES.get(principal) or str(principal)
+
+
+def with_names(candid: str, name: Callable[[Principal], str] = who) -> str:
+    """Candid text, in which each principal that has a name goes by it."""
+
+    def rename(found: re.Match[str]) -> str:
+        known = found[1] and name(Principal(found[1]))
+        return known if known and known != found[1] else found[0]
+
+    return _TEXT_OR_PRINCIPAL.sub(rename, candid)
 
 
 def candid_text(message: bytes, signature: Signature | None) -> str:

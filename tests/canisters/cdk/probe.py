@@ -219,7 +219,7 @@ async def misuse(how: str) -> None:
     elif how == "canister":
         await call("nonsense", "raw_rand")
     elif how == "timer":
-        cdk.set_timer(-1, print)
+        cdk.set_interval(-1, print)
     else:
         await gather([pause()])  # type: ignore[call-overload]
 
@@ -286,7 +286,7 @@ async def together(branches: list[tuple[str, nat, str]], lenient: bool) -> list[
 
 
 @update
-def schedule(name: str, seconds: nat, repeats: bool, pauses: nat, traps: bool) -> None:
+def schedule(name: str, seconds: int, repeats: bool, pauses: nat, traps: bool) -> None:
     def fire() -> None:
         events.append(name)
         if name.startswith("cancel "):

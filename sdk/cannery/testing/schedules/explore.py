@@ -52,6 +52,7 @@ def explore(
     what `scenario` returned. After `budget` schedules, as many more are sampled from `seed`,
     which in a test is the run's by default, and otherwise 0. The network is left as it was found.
     """
+    __tracebackhide__ = True
     if not isinstance(net, Network):
         raise UsageError(f"`explore` takes a `Network` in this process, not {describe(net)}.")
     if not callable(scenario):
@@ -71,7 +72,7 @@ def explore(
         raise UsageError(f"`replay` is a counterexample's token, not {describe(replay)}.")
     kinds, skipped = _names(faults, _FAULTS, "fault"), _names(skip, _CHECKS, "check")
 
-    with net.rollback():
+    def run() -> Exploration:
         stage = Stage(net, scenario)
         bounds = Bounds(kinds, max_faults, stage.max_steps, budget, budget, seed, every_message)
         judges: list[Judge] = [checks.unanswered(stage)]
@@ -97,6 +98,14 @@ def explore(
             checks.inspection(stage)
         return report
 
+    with net.rollback():
+        try:
+            return run()
+        except Counterexample as error:
+            found = error
+    # Raised outside, or the test's report would mix the calls and logs of other schedules.
+    raise found.with_traceback(None)
+
 
 def _names(given: Any, known: tuple[str, ...], what: str) -> list[str]:
     names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
@@ -115,7 +124,7 @@ def _replay(stage: Stage, judge: Judge, token: str) -> Exploration:
 
 
 def _search(stage: Stage, judge: Judge, bounds: Bounds) -> Exploration:
-    if failure := _first_failure(stage, judge, campaign.own_share(bounds)):
+    if failure := _first_failure(stage, judge, bounds):
         raise _shortest(stage, judge, bounds, failure)
     tally = stage.tally()
     campaign.count(tally["schedules"])

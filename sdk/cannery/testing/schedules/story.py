@@ -1,6 +1,7 @@
 """A failing schedule in words: who ran, with what, where it waited, and what was injected."""
 
 import json
+import re
 from collections import Counter
 from contextlib import suppress
 from typing import Any
@@ -8,12 +9,14 @@ from typing import Any
 from cannery.errors import CandidError
 from cannery.network.local import Network
 from cannery.testing.schedules.walk import Sent, Stage
-from cannery.testing.wording import who
+from cannery.testing.wording import who, with_names
 from cannery_emulator import _native
-from cannery_emulator.legible import printable
+from cannery_emulator.legible import one_line, printable
 from cannery_emulator.values import Principal, RejectCode
 
 _MAX_VALUE = 200
+_MAX_REPEATED = 60
+_PYTHON_FRAMES = re.compile(r"Traceback \(most recent call last\):\n(?: .*\n)*")
 
 
 class Counterexample(AssertionError):
@@ -35,28 +38,32 @@ class Words:
         self._uses = Counter(net._names.values())
 
     def name(self, principal: Principal) -> str:
-        if principal == self._net._default_caller:
-            return "the user"
         name = self._net._names.get(principal)
         return name if name and self._uses[name] == 1 else who(principal)
 
     def call(self, sent: Sent) -> str:
         return f"{self.name(sent.canister)}.{sent.method}{self._value(sent, sent.arg, 'arguments')}"
 
+    def call_again(self, sent: Sent) -> str:
+        """For one that has been told already, so long arguments are left out."""
+        whole = self.call(sent)
+        return whole if len(whole) <= _MAX_REPEATED else f"{whole.partition('(')[0]}(...)"
+
     def answer(self, sent: Sent, event: dict[str, Any]) -> str:
         if "reply" in event:
             return self._value(sent, bytes.fromhex(event["reply"]), "reply")
         code, _, message = event["reject"]
-        return f"{RejectCode(code).name} ({_brief(message.partition(chr(10))[0])})"
+        cause = _PYTHON_FRAMES.sub("", message).partition("\n")[0]
+        return f"{RejectCode(code).name} ({_brief(cause)})"
 
     def _value(self, sent: Sent, data: bytes, part: str) -> str:
         interface = self._net._interface(sent.canister)
         with suppress(CandidError):
             if signature := interface and interface.methods.get(sent.method):
-                return _brief(
-                    (signature.format if part == "reply" else signature.format_arguments)(data)
-                )
-            return _brief(_native.format_untyped(data))
+                text = (signature.format if part == "reply" else signature.format_arguments)(data)
+            else:
+                text = _native.format_untyped(data)
+            return _brief(with_names(one_line(text), self.name))
         return _brief(f"(0x{data.hex()})")
 
 
@@ -104,12 +111,12 @@ class _Teller:
         if step["kind"] == "timer":
             return f"{actor}'s timer goes off"
         sent, tag = self._calls[step["call"]], self._tags[step["call"]]
-        call, caller = self._words.call(sent), self._words.name(sent.caller)
+        call, caller = self._words.call_again(sent), self._words.name(sent.caller)
         trap = ", and traps (injected)" if injected == "trap" else ""
         answer = next((it for it in step["events"] if it["event"] == "answered"), None)
         match step["kind"], injected:
             case "ingress", _:
-                return f"{tag} {caller} calls {call}"
+                return f"{tag} {caller} calls {self._words.call(sent)}"
             case "request", "reject":
                 return f"{tag} {call} is turned back on its way (injected)"
             case "request", "timeout":
