@@ -8,13 +8,15 @@ TEST_PROGRAMS := tests/clients/rust tests/fuzz/smith
 # Where the tests build those.
 CLIENTS_TARGET = $(shell $(BIN)/python -c 'from cannery_emulator.paths import *; print(cache_dir())')/test-clients
 CANISTER_CRATES := tests/canisters/rust tests/canisters/observed examples/bugs examples/python-calls-rust \
-	examples/jobs templates/job/flow
+	examples/auction examples/jobs templates/job/flow
 RUST_SOURCES := $(shell find native \( -name target -o -name guest \) -prune -o -type f -print)
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # cargo sees what maturin sets, so that the two do not rebuild each other's work.
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 export PYO3_BUILD_EXTENSION_MODULE := 1
+# The tests start Python thousands of times, and each would compile the sources again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test lint bench wheel
 
@@ -32,7 +34,7 @@ demo: install
 
 test: install
 	cd native && cargo test --workspace --locked
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --dist loadfile
 
 lint: install
 	$(BIN)/ruff check

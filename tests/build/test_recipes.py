@@ -150,3 +150,15 @@ def test_rust_under_dfx_is_built_by_cargo(
 
     kv = Network().deploy(module)
     assert (kv.lookup("a"), dir(kv)) == (None, ["id", "lookup"])
+
+
+def test_an_embedded_interface_needs_none_of_the_files_that_it_imports(build, write):
+    write("kv.wasm", tally(candid=None))
+    types = write("types.did", "type Total = nat64;")
+    write("kv.did", 'import "types.did";\nservice : { total : () -> (Total) query }')
+    fields = {"type": "custom", "wasm": "kv.wasm", "candid": "kv.did"}
+
+    module = build("dfx.json", {"kv": fields | {"metadata": [{"name": "candid:service"}]}})
+
+    types.unlink()
+    assert Network().deploy(module).total() == 0
