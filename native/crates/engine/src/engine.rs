@@ -204,7 +204,7 @@ impl Engine {
             }
         };
         // SAFETY: these bytes came from `precompile_module`, just now or by way of the user's own
-        // cache and its checksum.
+        // cache. Its checksum stops damage, not forgery: whoever can write there is trusted.
         let compiled = unsafe { wasmtime::Module::deserialize(wasmtime, machine_code) };
         let linker = system_api.linker(module.sections.is_wasm64());
         let linked = compiled.and_then(|module| linker.instantiate_pre(&module)).map_err(failed)?;

@@ -27,7 +27,8 @@ pub struct Memories {
 
 impl Memories {
     pub fn heap(&mut self) -> &mut [u8] {
-        // SAFETY: `self` is the one handle through which slices are made; see above.
+        // SAFETY: the slice borrows `self`, which is the one handle in use, and no Wasm runs
+        // while host code does.
         unsafe { self.heap.bytes() }
     }
 

@@ -66,7 +66,8 @@ impl Instance {
     pub fn shrink_to(&mut self, bytes: u64) -> Result<()> {
         if bytes < self.heap_bytes() {
             self.wasm = None;
-            // SAFETY: the instance that knew the old length has just been dropped.
+            // SAFETY: the instance that knew the old length has just been dropped, and no slice of
+            // the heap outlives a run.
             unsafe { self.memories.heap.truncate(bytes as usize) }.map_err(engine_error)?;
         }
         Ok(())

@@ -26,10 +26,10 @@ pub struct Mapping {
     length: AtomicUsize,
 }
 
-// SAFETY: the mapping is not tied to a thread, and its bytes are reached only through `bytes`,
-// whose callers see to exclusive access.
+// SAFETY: address space is not tied to a thread.
 unsafe impl Send for Mapping {}
-// SAFETY: as above.
+// SAFETY: safe methods only add to what is accessible. The bytes are reached by Wasm and through
+// the unsafe ones, whose callers see to exclusive access.
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
@@ -93,7 +93,8 @@ impl Mapping {
             let (address, file) = (target.as_mut_ptr().cast(), file.as_raw_fd());
             let access = libc::PROT_READ | libc::PROT_WRITE;
             let flags = libc::MAP_PRIVATE | libc::MAP_FIXED | libc::MAP_NORESERVE;
-            // SAFETY: the range lies inside this mapping, and what it held is to be replaced.
+            // SAFETY: the range lies inside this mapping, and what it held is to be replaced. The
+            // file holds all of `pages` and never changes, so no later read finds it short.
             let mapped = unsafe { libc::mmap(address, length, access, flags, file, offset as _) };
             // A fixed mapping that fails may leave a hole, so there is no falling back on a copy.
             assert_ne!(mapped, libc::MAP_FAILED, "mapping a heap: {}", io::Error::last_os_error());
@@ -106,7 +107,8 @@ impl Mapping {
     /// While the slice lives, no other does, and no Wasm runs on this mapping.
     #[expect(clippy::mut_from_ref, reason = "wasmtime holds the other reference")]
     pub unsafe fn bytes(&self) -> &mut [u8] {
-        // SAFETY: that many bytes are mapped for reading and writing.
+        // SAFETY: that many bytes are mapped for reading and writing, and the caller vouches that
+        // nothing else reaches them.
         unsafe { std::slice::from_raw_parts_mut(self.base, self.len()) }
     }
 }
@@ -119,7 +121,7 @@ impl Drop for Mapping {
 }
 
 /// # Safety
-/// With `MAP_FIXED`, whatever was at `address` is lost.
+/// With `MAP_FIXED`, the range is the caller's own and not in use, since what was there is lost.
 unsafe fn reserve(address: *mut u8, length: usize, flags: i32) -> io::Result<*mut u8> {
     let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
     // SAFETY: passed on to the caller.
@@ -168,7 +170,9 @@ struct Loan {
     size: usize,
 }
 
-// SAFETY: the first `size` bytes are accessible, and the base address is fixed.
+// SAFETY: the first `size` bytes are accessible, the base address is fixed, and the loan keeps the
+// space mapped. The rest faults, since `Instance::load` brings `size` up to the mapping's length
+// before any Wasm runs.
 unsafe impl LinearMemory for Loan {
     fn byte_size(&self) -> usize {
         self.size

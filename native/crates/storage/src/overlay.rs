@@ -46,6 +46,7 @@ impl Overlay {
         is_checked: bool,
     ) -> Result<Self> {
         // SAFETY: an overlay is written once, before it is mapped, and is only ever unlinked.
+        // Other programs are trusted to leave it alone: cutting it short would cause a SIGBUS.
         let mapped = unsafe { Mmap::map(&file) }.map_err(Error::io(&path))?;
         let checked = entry.chunks.iter().map(|_| AtomicBool::new(is_checked)).collect();
         Ok(Self { entry: entry.clone(), path, file, mapped, checked, alarm: alarm.map(Into::into) })
