@@ -16,6 +16,7 @@ pub const MAX_WASM32_HEAP: u64 = 4 * GIB;
 pub const MAX_WASM64_HEAP: u64 = 6 * GIB;
 pub const MAX_STABLE_MEMORY: u64 = 500 * GIB;
 pub const MAX_CERTIFIED_DATA: usize = 32;
+pub const MAX_GLOBALS: usize = 1_000;
 pub const MAX_METHOD_NAME: usize = 20_000;
 pub const MAX_VARIABLE_BYTES: usize = 128;
 

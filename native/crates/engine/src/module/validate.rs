@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cannery_protocol::{MAX_METHOD_NAME, MAX_WASM64_HEAP, MIB, WASM_PAGE};
+use cannery_protocol::{MAX_GLOBALS, MAX_METHOD_NAME, MAX_WASM64_HEAP, MIB, WASM_PAGE};
 use wasmparser::{
     BinaryReaderError, ExternalKind, FuncType, Operator, Parser, Payload, RefType, TypeRef,
     ValType, Validator, WasmFeatures,
@@ -15,7 +15,6 @@ use crate::costs;
 
 const MAX_CODE_BYTES: u64 = 12 * MIB;
 const MAX_FUNCTIONS: usize = 50_000;
-const MAX_GLOBALS: usize = 1_000;
 const MAX_METHODS: usize = 1_000;
 const MAX_FUNCTION_SIZE: u64 = 1_000_000;
 const MAX_FUNCTION_COMPLEXITY: u64 = 1_000_000;

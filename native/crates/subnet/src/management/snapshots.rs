@@ -6,8 +6,8 @@ use std::sync::Arc;
 use candid::Reserved;
 use cannery_engine::{Global, Memory, WasmState};
 use cannery_protocol::{
-    ErrorCode, MAX_CERTIFIED_DATA, MAX_MODULE_BYTES, MAX_STABLE_MEMORY, MAX_WASM64_HEAP, Principal,
-    Reject, Time, Usage, WASM_PAGE,
+    ErrorCode, MAX_CERTIFIED_DATA, MAX_GLOBALS, MAX_MODULE_BYTES, MAX_STABLE_MEMORY,
+    MAX_WASM64_HEAP, Principal, Reject, Time, Usage, WASM_PAGE,
 };
 use ic_management_canister_types::{self as api, *};
 
@@ -18,7 +18,6 @@ use crate::canister::{Canister, Code, LowMemory};
 use crate::state::State;
 
 const MAX_SNAPSHOTS: usize = 10;
-const MAX_GLOBALS: usize = 1_000;
 const MAX_SLICE: u64 = 2_000_000;
 /// In instructions, on top of one for each byte.
 const WRITE_BASE: u64 = 2_000_000_000;
