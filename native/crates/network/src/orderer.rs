@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Genesis};
 
 const MAX_CROWD: u32 = 10_000;
-const NANOSECOND: Duration = Duration::from_nanos(1);
+/// The least by which a block's time follows that of the one before.
+pub const NANOSECOND: Duration = Duration::from_nanos(1);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cannery_engine::Frames;
-use cannery_protocol::{CallId, Ingress, MANAGEMENT, MIB, RequestId, Time};
+use cannery_protocol::{CallId, Ingress, MANAGEMENT, RequestId, Time};
 use cannery_storage::{self as storage, History, Replay, catch_damage, decode};
 use cannery_subnet::{Block, Event, Observer};
 use serde_json::{Value, json};
@@ -12,9 +12,8 @@ use super::Folder;
 use super::past::starting_point;
 use crate::Error;
 use crate::node::{Node, Record};
-use crate::trace::Trace;
+use crate::trace::{TRACE_BYTES, Trace};
 
-const TRACE_BYTES: usize = 64 * MIB as usize;
 const MIN_DIGITS: usize = 8;
 /// Callbacks may still be queued when every call has its answer, so it runs this many blocks more.
 const QUIET_BLOCKS: usize = 100;

@@ -8,11 +8,10 @@ use cannery_subnet::{Move, State};
 
 use super::{KeepGoing, Network};
 use crate::Error;
-use crate::orderer::Timing;
+use crate::orderer::{NANOSECOND, Timing};
 use crate::trace::SharedTrace;
 
 const SECOND: Duration = Duration::from_secs(1);
-const NANOSECOND: Duration = Duration::from_nanos(1);
 /// How long to run before concluding that the network will never be quiet.
 const MAX_ROUNDS: u64 = 10_000;
 /// Instant rounds take no time, but only for this many. Then each takes a second, so that what can

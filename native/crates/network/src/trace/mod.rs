@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use self::bill::Bill;
 pub use self::bill::reprice;
-pub use self::recorder::{Recorder, Tap};
+pub use self::recorder::{Recorder, TRACE_BYTES, Tap};
 use self::tree::{Moment, Tree};
 
 /// What keeping an entry costs besides its bytes.

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 
 use super::{SharedTrace, Trace};
 
-const TRACE_BYTES: usize = 64 * MIB as usize;
+/// What one call's trace may hold in this process, as it runs or when it is run again.
+pub const TRACE_BYTES: usize = 64 * MIB as usize;
 
 /// Hands each event to the trace of the user's call that caused it.
 #[derive(Default)]

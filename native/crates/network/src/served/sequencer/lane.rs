@@ -8,10 +8,9 @@ use cannery_subnet::Slice;
 
 use super::bench::Bench;
 use super::clock::Now;
-use crate::orderer::{Batch, Certified, Orderer, Step};
+use crate::orderer::{Batch, Certified, NANOSECOND, Orderer, Step};
 use crate::served::wire::Assignment;
 
-const NANOSECOND: Duration = Duration::from_nanos(1);
 /// A model wakes this long before a timer is due.
 const RUN_UP: Duration = Duration::from_secs(2);
 /// The host may sleep or have its clock set, so no wait for a timer is longer.
