@@ -4,6 +4,7 @@ use std::error::Error;
 use std::pin::pin;
 use std::time::Duration;
 
+use cannery_network::STUCK;
 use ic_agent::agent::{CallResponse, EnvelopeContent, RejectResponse, RequestStatusResponse};
 use ic_agent::hash_tree::LookupResult;
 use ic_agent::{AgentError, RequestId};
@@ -17,8 +18,6 @@ use crate::web;
 
 /// How often a wait looks for Ctrl-C.
 const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
-/// How a served network says that a fault keeps a call from going on.
-const STUCK: u16 = 409;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 

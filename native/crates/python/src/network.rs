@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cannery_engine::Memory;
-use cannery_network::{self as core, Endpoint, Error, Fault, SharedTrace, Snapshot, Tap, UserCall};
+use cannery_network::{
+    self as core, Endpoint, Error, Fault, KeepGoing, SharedTrace, Snapshot, Tap, UserCall,
+};
 use cannery_protocol::{Answer, Cycles, SenderInfo};
 use cannery_query::Queries;
 use cannery_storage::Disk;
@@ -19,8 +21,6 @@ use pyo3::types::PyBytes;
 use crate::errors::{UsageError, from_json, from_network, guard, principal};
 use crate::modules::{PERFORMING, engine, frames};
 use crate::outcalls::{self, Got};
-
-type KeepGoing<'a> = &'a mut dyn FnMut() -> bool;
 
 /// How long a query waits for the network before it looks again for a snapshot.
 const GLANCE: Duration = Duration::from_millis(1);

@@ -34,7 +34,7 @@ use crate::{Error, Genesis};
 const NOMINAL_ENVELOPE_BYTES: u64 = 300;
 
 /// Asked between rounds; `false` ends the wait.
-type KeepGoing<'a> = &'a mut dyn FnMut() -> bool;
+pub type KeepGoing<'a> = &'a mut dyn FnMut() -> bool;
 
 pub struct Network {
     world: World,

@@ -25,6 +25,7 @@ use cannery_storage::Disk;
 use self::executor::{Executor, Task};
 use self::frames::{Frame, Responder};
 use self::replica::Replica;
+pub use self::replica::STUCK;
 pub use self::sequencer::Sequencer;
 use self::wire::Order;
 use crate::Error;

@@ -27,6 +27,7 @@ const SECOND: Duration = Duration::from_secs(1);
 /// How long the synchronous call endpoint waits before it tells the caller to poll.
 const SYNC_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_POOL_BYTES: u64 = 256 * MIB;
+/// The status that says that a fault keeps a call from going on.
 /// Agents try again after a 429 or a 503, and a fault is not going to pass by itself.
 pub const STUCK: u16 = 409;
 
