@@ -18,7 +18,7 @@ pub struct WasmState {
 pub struct Memory {
     #[serde(deserialize_with = "crate::Parts::memory")]
     pub pages: PageMap,
-    /// A multiple of the Wasm page size. Everything beyond it is zero.
+    /// Everything beyond it is zero. For a heap or stable memory, a multiple of the Wasm page size.
     pub bytes: u64,
 }
 

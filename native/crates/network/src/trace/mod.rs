@@ -1,4 +1,4 @@
-//! The first observer: the tree of calls that one user's call set off, and what it cost.
+//! An observer: the tree of calls that one user's call set off, and what it cost.
 
 mod bill;
 mod recorder;
