@@ -20,7 +20,7 @@ const SUSPECT: &str = "suspect";
 const CHECKED_ON_OPENING: u64 = 256 << 20;
 const KEPT_CHECKPOINTS: std::ops::RangeInclusive<usize> = 2..=10;
 /// Checkpoints beyond the least number stay only while the folder is within either of these.
-const MAX_PERCENT_OF_LIVE: u64 = 240;
+const MAX_FOLDER_PERCENT_OF_LIVE: u64 = 240;
 const FREE_BYTES: u64 = 1 << 20;
 
 pub struct Store {
@@ -152,7 +152,7 @@ impl Writer {
             return Ok(());
         }
         let history = History::read(&self.folder)?;
-        let allowance = FREE_BYTES.max(written.live_bytes * MAX_PERCENT_OF_LIVE / 100);
+        let allowance = FREE_BYTES.max(written.live_bytes * MAX_FOLDER_PERCENT_OF_LIVE / 100);
         let (mut counted, mut bytes, mut oldest) = (BTreeSet::new(), 0, self.serial);
         for (count, &serial) in (1..=*KEPT_CHECKPOINTS.end()).zip(history.checkpoints.iter().rev())
         {
