@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 
 from cannery.errors import CandidError, ProjectError, UsageError, suggest
-from cannery.project.files import lookalike, read_text, shown
+from cannery.files import lookalike, read_text, shown
 from cannery_emulator import _native
 from cannery_emulator._native import Signature
 from cannery_emulator.values import describe, is_text

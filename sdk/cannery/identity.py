@@ -10,7 +10,7 @@ from typing import Self
 
 from cannery import keystore
 from cannery.errors import UsageError, suggest
-from cannery.project.files import decode, read_text
+from cannery.files import decode, read_text, write_atomically
 from cannery_emulator import _native
 from cannery_emulator.paths import config_dir
 from cannery_emulator.values import Principal, describe
@@ -97,8 +97,6 @@ def current() -> str:
 
 
 def use(name: str) -> None:
-    from cannery.build.files import write_atomically
-
     principal(name)
     write_atomically(_folder() / "current", f"{name}\n".encode())
 

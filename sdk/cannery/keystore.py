@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cannery.errors import UsageError
-from cannery.project.files import read_text
+from cannery.files import read_text
 from cannery_emulator.values import Principal
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ import pytest
 
 from cannery import BuildError, CanneryError, Identity, Network, candid, identity, keystore
 from cannery.compiler import compile_canister
+from cannery.files import read_stdin
 from cannery.network import modules
 from cannery.project import release
-from cannery.project.files import read_stdin
 from cannery.project.manifest import load_project, load_wishes
 from cannery.project.mappings import IdFile
 from cannery.project.sources import Sources

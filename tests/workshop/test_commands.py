@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from cannery import ProjectError, UsageError
+from cannery.folders import create_folder
 from cannery.workshop import load_course
-from cannery.workshop.folders import create_folder
 from cannery.workshop.work import begin, find_work
 from cannery_emulator import control
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cannery.build.dfx import build_dfx, check_type, expected_ids
-from cannery.build.files import write_atomically
 from cannery.build.finish import mark_special
 from cannery.build.prebuilt import read_prebuilt
 from cannery.build.recipes import check_recipe, run_recipe
@@ -13,6 +12,7 @@ from cannery.build.script import OUTPUT_VARIABLE, run_commands
 from cannery.build.wasm import is_module
 from cannery.coverage import special
 from cannery.errors import BuildError, ProjectError
+from cannery.files import write_atomically
 from cannery.project.model import Canister, Project
 from cannery.project.root import state_dir
 from cannery.project.steps import Build, ScriptStep

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from cannery.build.files import write_atomically
 from cannery.build.finish import Section, finish
 from cannery.build.motoko import Actor, compile_motoko
 from cannery.build.prebuilt import download
@@ -14,8 +13,8 @@ from cannery.build.script import run_commands
 from cannery.build.wasm import is_module
 from cannery.candid import INIT_SECTION, SERVICE_SECTION, standalone
 from cannery.errors import BuildError
+from cannery.files import read_bytes, read_text, write_atomically
 from cannery.project.dfx import provisional_id
-from cannery.project.files import read_bytes, read_text
 from cannery.project.model import Canister, Project
 from cannery_emulator import _native
 from cannery_emulator.values import Principal

@@ -5,9 +5,8 @@ from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
 
-from cannery.build.files import write_atomically
 from cannery.errors import BuildError
-from cannery.project.files import read_bytes, shown
+from cannery.files import read_bytes, shown, write_atomically
 from cannery.project.steps import PrebuiltStep
 from cannery_emulator.paths import cache_dir
 

@@ -14,7 +14,7 @@ from cannery.build.toolchain import NO_LINKER, TARGET, ensure_toolchain, find_li
 from cannery.build.wasm import has_metadata, with_metadata
 from cannery.coverage import special
 from cannery.errors import BuildError
-from cannery.project.files import read_text, shown
+from cannery.files import read_text, shown
 
 _CANDID = "candid:service"
 

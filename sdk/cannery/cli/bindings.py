@@ -35,8 +35,7 @@ def bindings(
     """Write typed Python for canisters, so that a type checker sees their methods."""
     from cannery.bindings.module import HEADER, write_module
     from cannery.bindings.names import module_name
-    from cannery.build.files import write_atomically
-    from cannery.project.files import shown
+    from cannery.files import shown, write_atomically
 
     folder = output or _default_folder()
     written, stale = {}, {}

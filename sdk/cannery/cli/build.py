@@ -20,7 +20,7 @@ def build(
     import hashlib
 
     from cannery.build import build_canister
-    from cannery.project.files import shown
+    from cannery.files import shown
     from cannery.project.release import build_ids
 
     workspace = open_workspace(None, environment)

@@ -47,7 +47,7 @@ def call(
     """Call a canister's method."""
     # Its parameters are all text and flags, as `shortcut` needs them to be.
     from cannery import candid
-    from cannery.project.files import read_stdin
+    from cannery.files import read_stdin
     from cannery_emulator import control
 
     if update and query:

@@ -27,12 +27,11 @@ def compile_python(
     import os
     from contextlib import nullcontext
 
-    from cannery.build.files import write_atomically
     from cannery.build.script import OUTPUT_VARIABLE
     from cannery.compiler import compile_canister
     from cannery.coverage import special
     from cannery.errors import UsageError
-    from cannery.project.files import shown
+    from cannery.files import shown, write_atomically
 
     if output and (output.suffix == ".py" or (output.exists() and not output.is_file())):
         raise UsageError(f"A module cannot replace {shown(output)}. Name a .wasm file.")

@@ -22,8 +22,8 @@ def dev(
     import subprocess
     import sys
 
+    from cannery.files import shown
     from cannery.identity import Identity
-    from cannery.project.files import shown
     from cannery.project.manifest import load_project
     from cannery.project.saves import Saves
 

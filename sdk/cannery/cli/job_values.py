@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cannery import flow
-from cannery.build.files import write_atomically
 from cannery.cli.options import open_workspace
 from cannery.errors import ProjectError, UsageError, suggest
+from cannery.files import read_bytes, shown, write_atomically
 from cannery.flow import Runtime, Value
-from cannery.project.files import read_bytes, shown
 
 _KINDS = "text", "hex", "file", "chunks", "handle", "procedure", "checkpoint"
 _PARTS = {"id": 0, "module": 1, "heap": 2, "stable": 3, "certified-data": 4}

@@ -54,9 +54,9 @@ def profile(
     as_json: JsonOption = False,
 ) -> None:
     """Show which functions a call's instructions went to, and draw a flame graph."""
+    from cannery.files import read_stdin, shown
     from cannery.profiles.gather import gather
     from cannery.profiles.names import is_unnamed
-    from cannery.project.files import read_stdin, shown
     from cannery.project.history import History
     from cannery.project.root import state_dir
     from cannery_emulator import legible

@@ -89,7 +89,7 @@ def read(
     as_json: JsonOption = False,
 ) -> None:
     """Show a lesson's text."""
-    from cannery.project.files import read_text
+    from cannery.files import read_text
     from cannery.workshop.seat import find_seat
     from cannery.workshop.work import find_work
 

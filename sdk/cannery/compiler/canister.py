@@ -10,8 +10,8 @@ from cannery.compiler.failures import Failure, explain
 from cannery.compiler.snapshot import START, starting_point
 from cannery.coverage import special
 from cannery.errors import BuildError, ProjectError, UsageError
+from cannery.files import read_bytes, shown
 from cannery.flow.hosts import own_runtime
-from cannery.project.files import read_bytes, shown
 from cannery_emulator.legible import printable
 
 _MODULE_LIMIT_MIB = 100  # mainnet installs nothing larger

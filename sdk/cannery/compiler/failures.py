@@ -9,7 +9,7 @@ from cannery.compiler.bundle import Bundle, is_inside
 from cannery.compiler.runtime import FUEL
 from cannery.compiler.sources import PYTHON_VERSION
 from cannery.errors import BuildError
-from cannery.project.files import shown
+from cannery.files import shown
 
 _MOVE_IT = (
     "Top-level code runs once, while the canister is built. "

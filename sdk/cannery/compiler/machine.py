@@ -7,8 +7,8 @@ from typing import cast
 
 import wasmtime
 
-from cannery.build.files import write_atomically
 from cannery.compiler.runtime import FUEL, PAGE_SIZE
+from cannery.files import write_atomically
 from cannery.flow.values import Value
 from cannery_emulator.paths import cache_dir
 

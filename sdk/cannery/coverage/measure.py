@@ -12,7 +12,7 @@ from cannery.coverage import sources, special
 from cannery.coverage.report import Report
 from cannery.coverage.tally import Tally
 from cannery.errors import UsageError
-from cannery.network.paths import check_path
+from cannery.files import check_path
 from cannery_emulator import _native
 from cannery_emulator.paths import code_cache_dir
 

@@ -6,9 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from cannery.build.files import write_atomically
 from cannery.errors import UsageError, suggest
-from cannery.network.paths import check_path
+from cannery.files import check_path, write_atomically
 from cannery.views.sheet import Row, Sheet, Shown, Span
 from cannery_emulator import legible
 

@@ -7,11 +7,11 @@ from os import PathLike
 from typing import TYPE_CHECKING, Self
 
 from cannery.errors import UsageError
+from cannery.files import check_path
 from cannery.flow.backend import Backend, Fetch, Local
 from cannery.flow.hosts import Host
 from cannery.flow.values import Plain, Value
 from cannery.job_limits import DEFAULT_DEPTH
-from cannery.network.paths import check_path
 from cannery_emulator import _native
 from cannery_emulator.paths import code_cache_dir, jobs_dir
 from cannery_emulator.values import describe, is_whole

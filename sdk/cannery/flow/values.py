@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from cannery.errors import UsageError
+from cannery.files import check_path
 from cannery.job_limits import DEFAULT_INSTRUCTIONS, DEFAULT_MEMORY
-from cannery.network.paths import check_path
 from cannery_emulator._native import Value
 from cannery_emulator.values import describe, is_whole
 

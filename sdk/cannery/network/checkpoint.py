@@ -7,8 +7,8 @@ from typing import Any
 
 from cannery.candid import Interface
 from cannery.errors import UsageError
+from cannery.files import check_path
 from cannery.network.client import Target, principal_of
-from cannery.network.paths import check_path
 from cannery_emulator import _native
 from cannery_emulator.paths import code_cache_dir
 from cannery_emulator.values import Principal, describe, is_text

@@ -12,10 +12,9 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from cannery.candid import CandidSource, about, load, management
 from cannery.errors import ProjectError, UsageError
+from cannery.files import check_path, read_bytes, shown
 from cannery.network import install
 from cannery.network.handle import Canister
-from cannery.network.paths import check_path
-from cannery.project.files import read_bytes, shown
 from cannery_emulator.values import Principal
 
 if TYPE_CHECKING:

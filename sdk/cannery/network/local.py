@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from cannery.candid import CandidSource, load
 from cannery.errors import UsageError
+from cannery.files import check_path
 from cannery.network import queries
 from cannery.network.call import Exchange
 from cannery.network.checkpoint import Checkpoint, write_notes
 from cannery.network.client import DEFAULT_CYCLES, Caller, Client, LogRecord, Target, principal_of
 from cannery.network.handle import Canister, Mode
-from cannery.network.paths import check_path
 from cannery.network.subnets import Subnet, SubnetRef
 from cannery_emulator import _native
 from cannery_emulator.paths import code_cache_dir

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from cannery import candid
 from cannery.coverage import special
 from cannery.errors import ProjectError, UsageError
+from cannery.files import read_bytes, read_text, shown
 from cannery.network.reject import Reject
-from cannery.project.files import read_bytes, read_text, shown
 from cannery_emulator import _native
 from cannery_emulator.paths import code_cache_dir
 from cannery_emulator.values import RejectCode

@@ -12,11 +12,11 @@ from urllib.parse import urlsplit
 
 from cannery.candid import Interface
 from cannery.errors import CanneryError, UsageError
+from cannery.files import check_path
 from cannery.identity import Identity
 from cannery.network.call import Answer, Exchange
 from cannery.network.client import Caller, Client, LogRecord, Target, principal_of
 from cannery.network.handle import Mode
-from cannery.network.paths import check_path
 from cannery_emulator import _native, control
 from cannery_emulator.traces import Document, is_replicated
 from cannery_emulator.values import Principal, describe, is_text

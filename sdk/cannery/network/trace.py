@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cannery.errors import CandidError, CanneryError
+from cannery.files import check_path
 from cannery.network.client import Target, principal_of
 from cannery.network.glossary import Glossary
-from cannery.network.paths import check_path
 from cannery.network.reject import Reject
 from cannery.views.sheet import Sheet, Shown
 from cannery_emulator._native import Signature

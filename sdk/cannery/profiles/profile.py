@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cannery.files import check_path, write_atomically
 from cannery.profiles.names import PAGES, brief
 from cannery.views.sheet import Row, Sheet, Span
 from cannery_emulator import legible
@@ -119,9 +120,6 @@ class Profile:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes `svg()`."""
-        from cannery.build.files import write_atomically
-        from cannery.network.paths import check_path
-
         check_path(path, "`path`")
         write_atomically(Path(path), self.svg().encode())
 

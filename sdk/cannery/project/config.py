@@ -10,10 +10,10 @@ from pydantic import AfterValidator, Field, PlainValidator
 from pydantic_core import ErrorDetails
 
 from cannery.errors import ProjectError, UsageError, suggest
+from cannery.files import read_text, shown
 from cannery.network.subnets import Subnet
 from cannery.project.document import Place, toml_cause
 from cannery.project.fields import Section
-from cannery.project.files import read_text, shown
 from cannery.project.subnets import find_subnet
 from cannery_emulator.plan import (
     KINDS,

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from cannery.errors import ProjectError, UsageError, suggest
+from cannery.files import read_text
 from cannery.project.config import Placement
 from cannery.project.dfx_fields import CanisterFields, DfxBuild, Fields, File, NetworkFields
 from cannery.project.document import Place, read_json
-from cannery.project.files import read_text
 from cannery.project.model import Canister, Project
 from cannery.project.networks import Managed
 from cannery.project.root import DFX, ENVIRONMENT_NAME, LOCAL

@@ -13,7 +13,7 @@ from yaml.composer import Composer, ComposerError
 from yaml.reader import ReaderError
 
 from cannery.errors import ProjectError, suggest
-from cannery.project.files import lookalike, read_text, shown
+from cannery.files import lookalike, read_text, shown
 
 if TYPE_CHECKING:  # `cannery call` may read a file, but checks no model
     from pydantic import BaseModel

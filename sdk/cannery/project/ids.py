@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cannery.errors import ProjectError, UsageError
-from cannery.project.files import read_text, shown
+from cannery.files import read_text, shown
 from cannery.project.mappings import IdFile, share_local_ids, write_json
 from cannery.project.root import LOCAL, state_dir
 from cannery_emulator.values import Principal

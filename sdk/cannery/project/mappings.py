@@ -1,14 +1,13 @@
 """The files in which `icp` and `dfx` keep canisters' ids. `cannery call` imports this."""
 
 import json
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from cannery.errors import ProjectError, UsageError
-from cannery.project.files import read_text, shown
+from cannery.files import read_text, shown, write_atomically
 from cannery.project.root import is_dfx
 from cannery_emulator.values import Principal
 
@@ -71,18 +70,7 @@ def share_local_ids(root: Path, environment: str, ids: Mapping[str, Principal]) 
 
 
 def write_json(path: Path, document: object) -> None:
-    """It replaces the file at once, and is on the disk when this returns."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(".draft")
-    with draft.open("w") as file:
-        print(json.dumps(document, indent=2), file=file, flush=True)
-        os.fsync(file.fileno())
-    draft.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    write_atomically(path, f"{json.dumps(document, indent=2)}\n".encode(), sync=True)
 
 
 def _icp_file(root: Path, kind: str, environment: str) -> Path:

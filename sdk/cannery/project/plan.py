@@ -7,11 +7,11 @@ from hashlib import sha256
 from typing import Any, Literal, NamedTuple
 
 from cannery.errors import CandidError, CanneryError, UsageError
+from cannery.files import shown
 from cannery.network import install
 from cannery.network.local import Network
 from cannery.network.reject import Reject
 from cannery.project import configure, lifecycle
-from cannery.project.files import shown
 from cannery.project.ids import ConnectedIds, Record
 from cannery.project.ledger import Ledger
 from cannery.project.model import Project

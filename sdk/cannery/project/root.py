@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from cannery.errors import ProjectError
+from cannery.files import read_text
 
 MANIFEST = "icp.yaml"
 DFX = "dfx.json"
@@ -45,8 +46,6 @@ def manifest_of(root: Path) -> Path:
 
 def mentions(file: Path, *words: str) -> bool:
     """A quick look, which spares most commands the parsing. A file that is no text has none."""
-    from cannery.project.files import read_text
-
     try:
         text = read_text(file)
     except ProjectError:

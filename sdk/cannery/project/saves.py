@@ -9,7 +9,7 @@ from time import monotonic
 
 from watchfiles import Change, watch
 
-from cannery.project.files import shown
+from cannery.files import shown
 from cannery.project.sources import Sources
 
 _QUIET_MS = 100

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import Discriminator, Field, PrivateAttr, Tag, model_validator
 
 from cannery.errors import ProjectError
+from cannery.files import read_bytes, read_text, shown
 from cannery.project.document import Place
 from cannery.project.fields import Bytes, Cycles, FilePath, Seconds, Section
-from cannery.project.files import read_bytes, read_text, shown
 
 Word = TypeVar("Word")
 Fields = TypeVar("Fields")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from cannery.project.files import decode
+from cannery.files import decode
 
 # Whatever a project's .gitignore says: tools' own folders, and editors' drafts.
 _NEVER = GitIgnoreSpec.from_lines(

@@ -7,8 +7,8 @@ from filelock import FileLock
 
 from cannery.build import build_canister
 from cannery.build.canister import triage
-from cannery.build.files import write_atomically
 from cannery.coverage import special
+from cannery.files import write_atomically
 from cannery.project import release
 from cannery.project.manifest import Project
 

@@ -9,7 +9,7 @@ import pytest
 from cannery.coverage.measure import Coverage, include
 from cannery.coverage.report import Report
 from cannery.errors import ProjectError
-from cannery.project.files import shown
+from cannery.files import shown
 from cannery.project.root import find_root
 from cannery.testing.builds import FOLDER_VARIABLE, built_for_coverage
 

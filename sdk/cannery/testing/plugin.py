@@ -82,7 +82,7 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
     if (path := config.getoption("cannery_json")) and not hasattr(config, "workerinput"):
         import json
 
-        from cannery.build.files import write_atomically
+        from cannery.files import write_atomically
 
         coverage = config.stash.get(_COVERAGE, None)
         found = {

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import yaml
 
+from cannery.folders import create_folder
 from cannery.workshop.course import MANIFEST, Course, load_course
-from cannery.workshop.folders import create_folder
 from cannery.workshop.lesson import files_in
 from cannery.workshop.stored import VERSION
 

@@ -11,7 +11,7 @@ from typing import Any
 from cannery.build.script import without_secrets
 from cannery.compiler import compile_canister
 from cannery.errors import CanneryError, ProjectError, UsageError
-from cannery.project.files import shown
+from cannery.files import shown
 from cannery.workshop.lesson import CHECKS, MOST_SECONDS, Lesson
 from cannery.workshop.results import CheckResult, Report
 from cannery_emulator import legible

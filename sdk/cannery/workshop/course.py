@@ -7,14 +7,16 @@ from os import PathLike
 from pathlib import Path
 
 from cannery.errors import ProjectError, UsageError, suggest
+from cannery.files import read_text, shown
+from cannery.folders import shipped
 from cannery.project.document import read_yaml
-from cannery.project.files import read_text, shown
 from cannery.workshop import lesson
 from cannery.workshop.lesson import Lesson, load_lesson
 from cannery.workshop.stored import Versioned, validate
 
 MANIFEST = "course.yaml"
 PLACEHOLDER = "{{name}}"
+OWN_COURSE = shipped("course")
 
 
 class _Manifest(Versioned):
@@ -44,7 +46,7 @@ class Course:
 
 def load_course(folder: str | PathLike[str] | None = None) -> Course:
     """The course in `folder`, or Cannery's own. A malformed one is a `ProjectError`."""
-    root = shipped_folder() if folder is None else Path(folder).resolve()
+    root = OWN_COURSE if folder is None else Path(folder).resolve()
     if not (root / MANIFEST).is_file():
         raise ProjectError(
             f"There is no {MANIFEST} in {root}. Make a course with `cannery workshop new NAME`."
@@ -62,12 +64,6 @@ def load_course(folder: str | PathLike[str] | None = None) -> Course:
     has_rust = any("rust" in it.languages for it in found)
     cargo_files = _read_cargo_files(root / "rust") if has_rust else {}
     return Course(root, manifest.title, tuple(sorted(found, key=lambda it: it.number)), cargo_files)
-
-
-def shipped_folder() -> Path:
-    package = Path(__file__).resolve().parents[1]
-    in_wheel, in_checkout = package / "course", package.parents[1] / "course"
-    return in_wheel if in_wheel.is_dir() else in_checkout
 
 
 def _is_meant_as_a_lesson(path: Path) -> bool:

@@ -9,10 +9,10 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 from cannery.errors import ProjectError, UsageError
+from cannery.files import read_bytes, read_text, shown
 from cannery.project.config import CONFIG
 from cannery.project.document import read_yaml
 from cannery.project.fields import Name
-from cannery.project.files import read_bytes, read_text, shown
 from cannery.workshop import prose
 from cannery.workshop.stored import Versioned, validate
 

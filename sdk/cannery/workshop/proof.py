@@ -11,9 +11,9 @@ from filelock import FileLock
 
 from cannery.compiler import compile_canister
 from cannery.errors import CanneryError
+from cannery.folders import create_folder
 from cannery.workshop.checking import check_module
 from cannery.workshop.course import Course
-from cannery.workshop.folders import create_folder
 from cannery.workshop.layout import CODE, build_in, project_files
 from cannery.workshop.lesson import Language, Lesson
 from cannery.workshop.results import Report

@@ -12,11 +12,11 @@ from urllib.parse import parse_qs, urlsplit
 from pydantic import AfterValidator, Base64Bytes, BaseModel, Field, ValidationError
 
 from cannery.errors import BuildError, CanneryError, UsageError, suggest
+from cannery.files import read_text
+from cannery.folders import check_vacant, create_folder
 from cannery.project.document import read_json
 from cannery.project.fields import Section
-from cannery.project.files import read_text
 from cannery.workshop.classroom.client import MOST_UPLOAD_MIB, ClassClient
-from cannery.workshop.folders import check_vacant, create_folder
 from cannery.workshop.layout import CODE, build_in, project_files
 from cannery.workshop.lesson import Language, Lesson
 from cannery.workshop.results import CheckResult, Report

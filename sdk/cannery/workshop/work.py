@@ -7,12 +7,12 @@ from pathlib import Path
 
 from pydantic import NonNegativeInt
 
-from cannery.build.files import write_atomically
 from cannery.errors import ProjectError
+from cannery.files import write_atomically
+from cannery.folders import create_folder
 from cannery.project.document import read_json
 from cannery.workshop.checking import check_module
-from cannery.workshop.course import MANIFEST, Course, load_course, shipped_folder
-from cannery.workshop.folders import create_folder
+from cannery.workshop.course import MANIFEST, OWN_COURSE, Course, load_course
 from cannery.workshop.layout import build_in, project_files
 from cannery.workshop.lesson import Language, Lesson
 from cannery.workshop.results import Report
@@ -54,7 +54,7 @@ class Work:
     def _record(self) -> bytes:
         record = _Record(
             version=VERSION,
-            course=None if self.course.folder == shipped_folder() else str(self.course.folder),
+            course=None if self.course.folder == OWN_COURSE else str(self.course.folder),
             lesson=self.lesson.name,
             language=self.language,
             hints=self.hints_taken,

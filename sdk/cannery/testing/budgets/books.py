@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cannery.errors import ProjectError
-from cannery.project.files import shown
+from cannery.files import shown
 from cannery.testing.budgets import file
 from cannery.testing.budgets.verdicts import Flow, differences
 

@@ -13,10 +13,9 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
-from cannery.build.files import write_atomically
 from cannery.errors import ProjectError, suggest
+from cannery.files import read_text, shown, write_atomically
 from cannery.project.document import toml_cause
-from cannery.project.files import read_text, shown
 from cannery_emulator.paths import cache_dir
 from cannery_emulator.values import describe, is_whole
 

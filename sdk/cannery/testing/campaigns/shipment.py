@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from cannery.errors import CanneryError, UsageError
+from cannery.files import noting_reads, read_bytes, shown
 from cannery.flow.values import Value, tree
-from cannery.project.files import noting_reads, read_bytes, shown
 from cannery.project.manifest import load_project
 from cannery.project.sources import Sources
 from cannery.testing.builds import Builds

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from cannery.compiler.canister import Compiler
 from cannery.errors import BuildError, ProjectError
-from cannery.project.files import shown
+from cannery.files import shown
+from cannery.folders import create_folder
 from cannery.workshop.caps import MEMORY_BYTES
 from cannery.workshop.checking import check_module
 from cannery.workshop.classroom import build_child as child
 from cannery.workshop.course import Course
-from cannery.workshop.folders import create_folder
 from cannery.workshop.lesson import Lesson
 from cannery.workshop.results import Report
 from cannery_emulator import _native, legible

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cannery.errors import ProjectError, UsageError
-from cannery.project.files import read_bytes, shown
+from cannery.files import read_bytes, shown
 from cannery.workshop.classroom import names
 
 Row = tuple[int, list[str]]

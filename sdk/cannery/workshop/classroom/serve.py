@@ -16,7 +16,7 @@ import uvloop
 from filelock import FileLock, Timeout
 
 from cannery.errors import CanneryError, UsageError
-from cannery.project.files import shown
+from cannery.files import shown
 from cannery.workshop.classroom.room import Room
 from cannery.workshop.classroom.routes import create_app
 from cannery.workshop.classroom.store import Store, open_store

@@ -8,9 +8,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from cannery.errors import ProjectError, UsageError
-from cannery.project.files import shown
+from cannery.files import shown
+from cannery.folders import check_vacant
 from cannery.workshop.classroom.records import Settings, Student
-from cannery.workshop.folders import check_vacant
 
 FILE = "class.sqlite"
 VERSION = 1

@@ -1,15 +1,17 @@
-"""Reading the files of a project, however an editor saved them."""
+"""A user's files: read however an editor saved them, and written whole or not at all."""
 
 import codecs
 import os
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
-from cannery.errors import ProjectError
+from cannery.errors import ProjectError, UsageError
+from cannery_emulator.values import describe
 
 _reads: ContextVar[set[Path] | None] = ContextVar("reads", default=None)
 
@@ -19,6 +21,14 @@ _LOOKALIKES = {
     r"[\u2018-\u201f]": "a curly quote: type a straight one",
     r"[\u200b\u2060\ufeff]": "an invisible character: type it again",
 }
+
+
+def check_path(value: Any, what: str) -> None:
+    """Empty text is none, although the system would take it for the working folder."""
+    with suppress(TypeError, UnicodeError):
+        if (name := os.fsencode(value)) and b"\0" not in name and not isinstance(value, bytes):
+            return
+    raise UsageError(f"{what} is a path, not {describe(value)}.")
 
 
 def shown(path: Path) -> str:
@@ -76,3 +86,37 @@ def lookalike(text: str, subject: str = "It") -> str:
     """A sentence to append, if `text` has a character that is not what it seems."""
     found = (advice for pattern, advice in _LOOKALIKES.items() if re.search(pattern, text))
     return next((f" {subject} has {advice}." for advice in found), "")
+
+
+def write_atomically(path: Path, data: bytes | Iterable[bytes], *, sync: bool = False) -> None:
+    """Readers see the old content or the new, never a part. With `sync`, so does a power cut."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with drafting(path) as draft:
+        try:
+            with draft.open("wb") as file:
+                file.writelines([data] if isinstance(data, bytes) else data)
+            if sync:
+                _sync(draft)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    if sync:
+        _sync(path.parent)
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A free name beside `path`. It means nothing to the user, so an error names `path`."""
+    try:
+        yield path.with_name(f".{os.urandom(16).hex()}.draft")
+    except OSError as error:
+        error.filename, error.filename2 = shown(path), None
+        raise
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,12 +1,17 @@
-"""Writing a new folder, and never over anyone's work."""
+"""Folders to start from: those that Cannery ships, and new ones, never over anyone's work."""
 
 import shutil
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
 from cannery.errors import UsageError
-from cannery.project.files import shown
+from cannery.files import drafting, shown
+
+
+def shipped(name: str) -> Path:
+    """A wheel has it inside the package, and a checkout at its top."""
+    package = Path(__file__).resolve().parent
+    return package / name if (package / name).is_dir() else package.parents[1] / name
 
 
 def check_vacant(folder: Path) -> None:
@@ -22,16 +27,13 @@ def create_folder(folder: Path, files: Mapping[str, bytes]) -> None:
     if folder.exists():
         _fill(folder, files)  # in place, because a shell may be in it
         return
-    draft = folder.with_name(f".{uuid.uuid4().hex}.draft")
-    try:
-        draft.mkdir(parents=True)
-        _fill(draft, files)
-        draft.rename(folder)
-    except OSError as error:
-        error.filename, error.filename2 = shown(folder), None  # The draft means nothing to anyone.
-        raise
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    with drafting(folder) as draft:
+        try:
+            draft.mkdir(parents=True)
+            _fill(draft, files)
+            draft.rename(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def _fill(folder: Path, files: Mapping[str, bytes]) -> None:
