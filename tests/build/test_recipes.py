@@ -7,7 +7,7 @@ import os
 import pytest
 
 from cannery import Network
-from cannery.build import build_canister
+from cannery.build.canister import build_canister
 from cannery.build.dfx import expected_ids
 from cannery.errors import BuildError
 from cannery.project.manifest import load_project

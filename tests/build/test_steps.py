@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cannery.build import build_canister
+from cannery.build.canister import build_canister
 from cannery.errors import BuildError, CanneryError, ProjectError
 from cannery.project.manifest import load_project
 

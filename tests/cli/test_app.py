@@ -33,6 +33,12 @@ def test_misuse_exits_with_2_and_shows_the_usage_on_stderr(cli, args):
     assert "\x1b" not in done.stderr
 
 
+def test_the_compiler_does_without_pydantic():
+    code = "import sys, cannery.compiler, cannery.build.script; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "pydantic" not in imported
+
+
 def test_starting_imports_nothing_slow():
     code = "import sys, cannery.cli.app, cannery.project.root; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -1,5 +1,4 @@
-"""From a canister's entry in `icp.yaml` to its finished Wasm module."""
+"""From a canister's entry in `icp.yaml` to its finished Wasm module, which `canister` makes.
 
-from cannery.build.canister import build_canister
-
-__all__ = ["build_canister"]
+`cannery compile` imports parts of this package, and must not wait for pydantic with them.
+"""

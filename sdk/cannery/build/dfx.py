@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from cannery.build.downloads import download
 from cannery.build.finish import Section, finish
 from cannery.build.motoko import Actor, compile_motoko
-from cannery.build.prebuilt import download
 from cannery.build.rust import cargo_build
 from cannery.build.script import run_commands
 from cannery.build.wasm import is_module
@@ -124,9 +124,8 @@ def _write_env_file(file: Path, variables: Mapping[str, str]) -> None:
     _, ended, after = rest.partition(_END)
     new = f"{before}{block}{after}" if began and ended else f"{old}\n{block}\n"
     if new != old:
-        file.write_text(
-            new, encoding="utf-8"
-        )  # in place, as it may hold secrets under its own mode
+        # In place, as it may hold secrets under its own mode.
+        file.write_text(new, encoding="utf-8")
 
 
 def _is_url(source: str) -> bool:

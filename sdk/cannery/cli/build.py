@@ -19,7 +19,7 @@ def build(
     """Build the project's canisters."""
     import hashlib
 
-    from cannery.build import build_canister
+    from cannery.build.canister import build_canister
     from cannery.files import shown
     from cannery.project.release import build_ids
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cannery.build.prebuilt import download_pinned
+from cannery.build.downloads import download_pinned
 from cannery.errors import BuildError
 
 PYTHON_VERSION = "3.13.5"

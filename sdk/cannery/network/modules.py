@@ -113,7 +113,7 @@ def resolve(source: ModuleSource) -> ModuleSource:
     """Builds the canister that `source` names, if it is a name."""
     if not (isinstance(source, str) and is_name(source)):
         return source
-    from cannery.build import build_canister
+    from cannery.build.canister import build_canister
     from cannery.project.manifest import load_project
 
     project = load_project()

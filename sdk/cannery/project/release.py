@@ -6,8 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from cannery import candid
-from cannery.build import build_canister
-from cannery.build.canister import check_buildable
+from cannery.build.canister import build_canister, check_buildable
 from cannery.build.dfx import expected_ids
 from cannery.errors import BuildError, CandidError, UsageError, suggest
 from cannery.network import modules

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from cannery.build import build_canister
-from cannery.build.canister import triage
+from cannery.build.canister import build_canister, triage
 from cannery.coverage import special
 from cannery.files import write_atomically
 from cannery.project import release

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from cannery.build import build_canister
+from cannery.build.canister import build_canister
 from cannery.build.script import OUTPUT_VARIABLE
 from cannery.project.manifest import load_project
 from cannery.workshop.course import PLACEHOLDER
