@@ -15,7 +15,7 @@ from typing import Annotated, Optional, TypedDict
 
 from cannery import CandidError, Principal, Some, candid
 from cannery.cdk import _candid
-from cannery.cdk._candid import Case, Func, Method, Methods, Signature, model
+from cannery.cdk._candid import Case, DeclaredMethod, Func, Methods, Signature, model
 from cannery.cdk._candid.table import read_header
 from cannery.cdk._candid.wire import Source
 from fuzz.mutations import EDGES, mangle
@@ -216,7 +216,7 @@ def signature_of(draw, table, roots):
 
     def method(_, args, results, modes):
         mode = model.MODES[modes[0]] if modes else "update"
-        return Method([*map(hint, args)], [*map(hint, results)], mode, namespace)
+        return DeclaredMethod([*map(hint, args)], [*map(hint, results)], mode, namespace)
 
     def define(entry):
         match entry:

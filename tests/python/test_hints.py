@@ -22,6 +22,7 @@ import pytest
 from cannery import CandidError, Principal, Some
 from cannery.cdk._candid import (
     Case,
+    DeclaredMethod,
     Err,
     Func,
     HintError,
@@ -163,7 +164,7 @@ HINTS = [
 
 
 def check(hint, value, did, definitions, namespace):
-    text = service_text({"m": Method([hint], [hint], namespace=namespace)})
+    text = service_text({"m": DeclaredMethod([hint], [hint], "update", namespace)})
     assert text == f"{definitions}\nservice : {{\n  m : ({did}) -> ({did});\n}}\n".lstrip()
     [(_, crate)] = Interface(text).methods()
     signature = Signature([hint], namespace)

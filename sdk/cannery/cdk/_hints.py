@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from inspect import Parameter, signature, unwrap
 from typing import Any, Self, get_args, get_origin
 
-from cannery.cdk._candid import HintError, Method, Mode, Signature
+from cannery.cdk._candid import DeclaredMethod, HintError, Method, Mode, Signature
 from cannery.cdk._decorators import Function
 from cannery.cdk._errors import mistake
 
@@ -67,7 +67,7 @@ class Hints:
         return self
 
     def method(self, mode: Mode = "update") -> Method:
-        return Method(self._hints, _spread(self._result), mode, self._namespace)
+        return DeclaredMethod(self._hints, _spread(self._result), mode, self._namespace)
 
     def _hint_of(self, parameter: Parameter) -> Any:
         subject = f"The parameter `{parameter.name}` of `{self._name}`"

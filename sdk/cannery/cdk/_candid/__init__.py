@@ -9,6 +9,7 @@ from cannery.cdk._candid.hints import hint_of
 from cannery.cdk._candid.signature import Signature
 from cannery.cdk._candid.vocabulary import (
     Case,
+    DeclaredMethod,
     Err,
     Func,
     HintError,
@@ -35,6 +36,7 @@ from cannery_emulator.errors import CandidError
 __all__ = [
     "CandidError",
     "Case",
+    "DeclaredMethod",
     "Err",
     "Func",
     "HintError",

@@ -29,7 +29,7 @@ from cannery.cdk._candid.reflection import (
     namespace_of,
     resolve,
 )
-from cannery.cdk._candid.vocabulary import Case, Func, HintError, Method, Methods
+from cannery.cdk._candid.vocabulary import Case, DeclaredMethod, Func, HintError, Method, Methods
 from cannery_emulator.values import Principal, Some, describe
 
 _PLAIN: dict[Any, Type] = {
@@ -219,7 +219,8 @@ class Translator:
         if method.mode == "oneway" and method.results:
             raise HintError("a oneway method cannot have results")
         node.kind, node.cls = model.FUNC, Func
-        namespace = method.namespace or namespace
+        if isinstance(method, DeclaredMethod):
+            namespace = method.namespace
         node.args = [self._type(hint, namespace) for hint in method.args]
         node.results = [self._type(hint, namespace) for hint in method.results]
         node.modes = frozenset([] if method.mode == "update" else [_MODE_CODES[method.mode]])

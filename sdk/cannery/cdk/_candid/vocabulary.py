@@ -1,7 +1,7 @@
 """The hints and values for what Candid has and Python lacks."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, NamedTuple, Never, TypeAlias, TypeVar
 
 from cannery.cdk._candid.model import PRIMITIVES
@@ -55,12 +55,21 @@ class Func(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Method:
-    """The hints of a method. Those that are strings are looked up in `namespace`."""
+    """The hints of a method."""
 
     args: Sequence[Any] = ()
     results: Sequence[Any] = ()
     mode: Mode = "update"
-    namespace: dict[str, Any] | None = field(default=None, repr=False)
+
+
+class DeclaredMethod(Method):
+    """That of a function. Hints that are strings are looked up in its `namespace`."""
+
+    def __init__(
+        self, args: Sequence[Any], results: Sequence[Any], mode: Mode, namespace: dict[str, Any]
+    ) -> None:
+        super().__init__(args, results, mode)
+        self.namespace = namespace
 
 
 @dataclass(frozen=True, eq=False)
