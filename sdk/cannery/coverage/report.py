@@ -49,8 +49,8 @@ class Report(Shown):
         check_path(path, "`path`")
         write_atomically(Path(path), self.lcov().encode())
 
-    def summary(self) -> dict[str, Any]:
-        """In the terms that JSON has."""
+    def to_json(self) -> dict[str, Any]:
+        """The `coverage` that `cannery test --json` prints, less the path of the lcov file."""
         files = [
             {"path": file, "lines": len(lines), "missed": self.missed(file)}
             for file, lines in self.files.items()

@@ -36,7 +36,7 @@ class CoverageHooks:
         self._is_saved = False
 
     def results(self) -> dict[str, Any]:
-        return {**self._report.summary(), "lcov": str(self._lcov) if self._is_saved else None}
+        return {**self._report.to_json(), "lcov": str(self._lcov) if self._is_saved else None}
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
