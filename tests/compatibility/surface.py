@@ -49,11 +49,6 @@ PRIVATE_CONSTRUCTORS = {
     "Message", "Outcall", "Profile", "Projection", "QueryStats", "Rehearsal", "Reject", "Report",
     "StoreUsage", "Timer", "Trace", "TypedCall",
 }  # fmt: skip
-# Other parts of Cannery use these, which is why they have no underscore.
-PRIVATE_MEMBERS = {
-    "Connection.awaited_by", "Connection.root_subnet", "Course.cargo_files", "Method.namespace",
-    "Moment.order",
-}  # fmt: skip
 # Signatures mention these, but nobody is handed one.
 PRIVATE_MENTIONS = {"PRIMITIVES", "QueryPlan"}
 
@@ -104,10 +99,8 @@ class Python:
     def _exports(self, module: griffe.Module) -> list[str]:
         if module.exports is not None:
             return sorted(map(str, module.exports))
-        # As type checkers have it: what the module defines, and what it imports `as` itself.
-        again = re.findall(r"import (\w+) as \1$", module.source, re.MULTILINE)
         own = [it.name for it in module.members.values() if not (it.is_alias or it.is_module)]
-        return sorted(name for name in own + again if not name.startswith("_"))
+        return sorted(name for name in own if not name.startswith("_"))
 
     def _describe(self, name: str, found: Any) -> Iterator[str]:
         found = found.final_target if found.is_alias else found
@@ -122,11 +115,11 @@ class Python:
         bases = ", ".join(it for it in map(str, cls.bases) if not it.startswith("_"))
         yield f"class {name}" + (f"({bases})" if bases else "")
         members = dict.fromkeys(_assigned(cls)) | cls.all_members
-        if name.startswith("<") or cls.name in PRIVATE_CONSTRUCTORS:
+        if name.startswith("<") or (cls.name in PRIVATE_CONSTRUCTORS and ".records." not in name):
             members.pop("__init__", None)
         for key, member in sorted(members.items()):
             is_dunder = re.fullmatch("__.+__", key) and key not in PRIVATE_DUNDERS
-            if (key.startswith("_") and not is_dunder) or f"{cls.name}.{key}" in PRIVATE_MEMBERS:
+            if key.startswith("_") and not is_dunder:
                 continue
             if member is not None and member.is_class:
                 yield from self._class(f"{name}.{key}", member)

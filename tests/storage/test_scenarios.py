@@ -26,7 +26,7 @@ def test_after_the_machine_dies_data_ids_and_root_key_are_kept(folder, serve):
 
     again = serve()
 
-    assert again.root_subnet == before["id"]  # which follows from the root key
+    assert again._root_subnet == before["id"]  # which follows from the root key
     assert again.canister(kv.id).add(1) == 6
     assert again.deploy(tally()).id != kv.id
     assert subnet_status(folder)["time_ns"] > before["time_ns"]

@@ -31,7 +31,7 @@ class Served:
     def name(self, canister, name):
         """Any text will do, as the names in an imported checkpoint are a stranger's."""
         self._names[name] = {"id": str(canister.id)}
-        local = {"network": self.net.root_subnet, "canisters": self._names}
+        local = {"network": self.net._root_subnet, "canisters": self._names}
         ids = {"version": 1, "environments": {"local": local}}
         (self.folder.parent / "ids.json").write_text(json.dumps(ids))
         return canister

@@ -55,7 +55,7 @@ class Connection(Client):
         if state_dir is not None:
             check_path(state_dir, "`state_dir`")
         self._state_dir = None if state_dir is None else Path(state_dir).absolute()
-        is_loopback = _is_loopback(_host_of(url))
+        is_loopback = _is_loopback(_hostname(url))
         if root_key is None:
             root_key = "fetch" if is_loopback else "mainnet"
         if not isinstance(root_key, bytes) and root_key not in ("mainnet", "fetch"):
@@ -79,15 +79,9 @@ class Connection(Client):
         return [LogRecord(it["idx"], it["timestamp_nanos"], it["content"]) for it in records]
 
     @property
-    def root_subnet(self) -> str | None:
+    def _root_subnet(self) -> str | None:
         """Tells one of Cannery's networks from another, as it follows from the root key."""
         return self._facts[0]["id"] if self._facts else None
-
-    def awaited_by(self, canister: Target) -> list[Principal]:
-        """The callees that keep a stopping canister from stopping, if the network tells."""
-        subnets = self._describe_subnets()
-        name = str(principal_of(canister))
-        return [Principal(it) for subnet in subnets for it in subnet["stopping"].get(name, ())]
 
     def _subnet_id_of(self, canister: Principal) -> Principal:
         return Principal.from_bytes(self._agent.subnet_of(bytes(canister)))
@@ -245,7 +239,7 @@ class _Request:
         return totals["instructions"], int(totals["cycles"])
 
 
-def _host_of(url: str) -> str:
+def _hostname(url: str) -> str:
     with suppress(ValueError):  # as from `port`, for one that is out of range
         parts = urlsplit(url if is_text(url) else "")
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:

@@ -43,7 +43,7 @@ class Moment(NamedTuple):
     step: int
     """It orders what one subnet did for one tree."""
 
-    def order(self) -> tuple[int, int]:
+    def _order(self) -> tuple[int, int]:
         return self.time_ns, self.step
 
 
@@ -225,10 +225,10 @@ def from_document(document: "Document", glossary: Glossary) -> Trace | None:
 
 def _assign_calls(call: Trace) -> None:
     """Each was made by the last execution to end before it."""
-    ends = [it.at.order() for it in call.executions if it.at]
-    call.calls.sort(key=lambda it: it.made.order() if it.made else (0, 0))
+    ends = [it.at._order() for it in call.executions if it.at]
+    call.calls.sort(key=lambda it: it.made._order() if it.made else (0, 0))
     for made in call.calls:
-        if made.made and (place := bisect(ends, made.made.order())):
+        if made.made and (place := bisect(ends, made.made._order())):
             call.executions[place - 1].calls.append(made)
 
 

@@ -112,7 +112,7 @@ class Workspace(Stage):
     def ids(self) -> Ids:
         if self.site.is_connected:
             return ConnectedIds(self.root, self.environment)
-        return Ids(self.root, self.net.root_subnet, self.environment)
+        return Ids(self.root, self.net._root_subnet, self.environment)
 
     def remembered(self) -> dict[str, Record]:
         """What can be said without the network. `ids` may find that it is another network's."""
@@ -142,7 +142,9 @@ class Workspace(Stage):
         raise UsageError(f"{canister!r} is neither a canister's name nor an id. {advice}")
 
     def awaited_by(self, canister: Principal) -> list[Principal]:
-        return self.net.awaited_by(canister) if self.net._facts else []
+        subnets = self.net._describe_subnets() if self.net._facts else []
+        callees = (it for subnet in subnets for it in subnet["stopping"].get(str(canister), ()))
+        return list(map(Principal, callees))
 
     def artifact(self, name: str) -> Path:
         return artifact(self.root, self.environment, name)

@@ -32,7 +32,7 @@ class _Timeline:
         calls = list(trace.walk())
         lengths = {at: 0 for it in calls for at in (it.made, it.answered) if at}
         lengths |= {it.at: it.instructions for call in calls for it in call.executions if it.at}
-        moments = sorted(lengths, key=Moment.order)
+        moments = sorted(lengths, key=Moment._order)
         self._end = 0
         for at in moments:
             self._starts[at] = max(self._end, at.time_ns - moments[0].time_ns)

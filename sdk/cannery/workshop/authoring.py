@@ -15,7 +15,7 @@ def create_course(folder: Path, *, whole: bool = False) -> Course:
     model = load_course()
     manifest = {"version": VERSION, "title": folder.resolve().name}
     files = {MANIFEST: yaml.safe_dump(manifest, sort_keys=False, allow_unicode=True).encode()}
-    files |= {f"rust/{name}": text.encode() for name, text in model.cargo_files.items()}
+    files |= {f"rust/{name}": text.encode() for name, text in model._cargo_files.items()}
     for lesson in model.lessons if whole else model.lessons[:1]:
         files |= {f"{lesson.folder.name}/{k}": v for k, v in files_in(lesson.folder).items()}
     create_folder(folder, files)

@@ -28,7 +28,7 @@ class Course:
     folder: Path
     title: str
     lessons: tuple[Lesson, ...]
-    cargo_files: Mapping[str, str] = field(repr=False)
+    _cargo_files: Mapping[str, str] = field(repr=False)
     """Those of every Rust lesson, with `{{name}}` for the package's name."""
 
     def lesson(self, which: str | int) -> Lesson:

@@ -54,7 +54,7 @@ def try_part(course: Course, lesson: Lesson, language: Language, part: Part) -> 
 
 def build_code(course: Course, lesson: Lesson, language: Language, code: str) -> bytes:
     """Builds it as a student's project would. Rust goes through cargo, so it must be trusted."""
-    files = partial(project_files, course.cargo_files, lesson, language, code)
+    files = partial(project_files, course._cargo_files, lesson, language, code)
     if language == "python":
         with TemporaryDirectory(prefix="cannery-lesson-") as scratch:
             create_folder(Path(scratch), files(tag=""))

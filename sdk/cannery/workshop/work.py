@@ -68,7 +68,7 @@ def begin(
     """Writes the starter, or the solution, as a project in a new or empty folder."""
     code = lesson.solution(language) if solved else lesson.starter(language)
     work = Work(folder, course, lesson, language)
-    files = project_files(course.cargo_files, lesson, language, code, tag=uuid.uuid4().hex[:8])
+    files = project_files(course._cargo_files, lesson, language, code, tag=uuid.uuid4().hex[:8])
     create_folder(folder, {**files, RECORD: work._record()})
     return work
 

@@ -10,17 +10,66 @@ from collections.abc import Sequence
 from cannery.cdk import _system
 from cannery.cdk._candid import nat, nat64
 from cannery.cdk.management import records
-from cannery.cdk.management._outcalls import http_request as http_request
+from cannery.cdk.management._outcalls import http_request
 from cannery.cdk.management._remote import remote
-from cannery.cdk.management.records import EcdsaKeyId as EcdsaKeyId
-from cannery.cdk.management.records import HttpHeader as HttpHeader
-from cannery.cdk.management.records import HttpResponse as HttpResponse
-from cannery.cdk.management.records import SchnorrKeyId as SchnorrKeyId
-from cannery.cdk.management.records import Settings as Settings
-from cannery.cdk.management.records import TransformArgs as TransformArgs
-from cannery.cdk.management.records import VetKdKeyId as VetKdKeyId
-from cannery.cdk.management.records import upgrade as upgrade
+from cannery.cdk.management.records import (
+    EcdsaKeyId,
+    HttpHeader,
+    HttpResponse,
+    SchnorrKeyId,
+    Settings,
+    TransformArgs,
+    VetKdKeyId,
+    upgrade,
+)
 from cannery_emulator.values import Principal
+
+__all__ = [
+    "EcdsaKeyId",
+    "HttpHeader",
+    "HttpResponse",
+    "SchnorrKeyId",
+    "Settings",
+    "TransformArgs",
+    "VetKdKeyId",
+    "canister_info",
+    "canister_metadata",
+    "canister_metrics",
+    "canister_status",
+    "clear_chunk_store",
+    "create_canister",
+    "delete_canister",
+    "delete_canister_snapshot",
+    "deposit_cycles",
+    "ecdsa_public_key",
+    "fetch_canister_logs",
+    "http_request",
+    "install_chunked_code",
+    "install_code",
+    "list_canister_snapshots",
+    "load_canister_snapshot",
+    "provisional_create_canister_with_cycles",
+    "provisional_top_up_canister",
+    "raw_rand",
+    "read_canister_snapshot_data",
+    "read_canister_snapshot_metadata",
+    "schnorr_public_key",
+    "sign_with_ecdsa",
+    "sign_with_schnorr",
+    "start_canister",
+    "stop_canister",
+    "stored_chunks",
+    "subnet_info",
+    "take_canister_snapshot",
+    "uninstall_code",
+    "update_settings",
+    "upgrade",
+    "upload_canister_snapshot_data",
+    "upload_canister_snapshot_metadata",
+    "upload_chunk",
+    "vetkd_derive_key",
+    "vetkd_public_key",
+]
 
 
 @remote(unwraps="canister_id", versioned=True)

@@ -107,7 +107,7 @@ def _students_routes(room: Room) -> APIRouter:
     @router.get("/handout")
     async def handout(student: Annotated[Student, Depends(sender)], language: Language) -> Any:
         lessons = [Desk(room, student, it).handout(language) for it in room.course.lessons]
-        return {"name": student.name, "cargo": room.course.cargo_files, "lessons": lessons}
+        return {"name": student.name, "cargo": room.course._cargo_files, "lessons": lessons}
 
     @router.get("/lessons/{lesson}")
     async def open_lesson(desk: Annotated[Desk, Depends(at_desk)]) -> Any:
