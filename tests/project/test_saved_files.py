@@ -95,7 +95,7 @@ CLEAN = {
     "dfx.json": ('{"canisters": {\n"kv": {"init_arg": "(\\"é\\")"}}}\n', '("é")'),
     "cannery.toml": ("# é\n[network]\nreplicas = 4\n", 4),
     "canister_ids.json": (f'{{"kv": {{\n"ic": "{LEDGER}"}}}}\n', LEDGER),
-    "budgets.toml": ("# é\nformat = 1\ntolerance_percent = 7\n", 7),
+    "budgets.toml": ("# é\nversion = 1\ntolerance_percent = 7\n", 7),
     "main.did": (
         '// import "gone.did";\n/* é */ import\t"lib/types.did";\n'
         'service : { "import" : () -> (Count); "get" : () -> () }\n',
@@ -150,7 +150,7 @@ SLIPS = [
     ("canister_ids.json", "// ours\n{}", "JSON has no comments"),
     ("canister_ids.json", f"{{\n{MERGE}}}", "A merge is unfinished"),
     ("budgets.toml", "format =\xa01", "It has a no-break space"),
-    ("budgets.toml", "format = 1\ntolerance = 1", "Did you mean 'tolerance_percent'?"),
+    ("budgets.toml", "version = 1\ntolerance = 1", "Did you mean 'tolerance_percent'?"),
     ("main.did", "service :\xa0{}", "It has a no-break space"),
     ("main.did", 'import "gone.did";', "Cannot read gone.did"),
     ("main.did", 'import service "lib/types.did";', '"lib/types.did" has no main service'),

@@ -16,7 +16,7 @@ from testing.canisters import COUNTER, FLAWED
 
 ACCEPT = "--cannery-accept-budgets"
 GOOD = """\
-format = 1
+version = 1
 tolerance_percent = 0.5
 
 [tests."test_a.py::test_add"]
@@ -108,7 +108,7 @@ def test_partial_runs_keep_what_they_did_not_see(project, write, run_pytest, rec
 def test_workers_and_separate_runs_write_the_same_file(project, write, run_pytest, tmp_path):
     for name in "abc":
         write(f"test_{name}.py", source(test_one={"x": 1}, test_two={"y": 2, "x": 1}))
-    budgets, settings = tmp_path / "budgets.toml", "format = 1\ntolerance_percent = 0\n"
+    budgets, settings = tmp_path / "budgets.toml", "version = 1\ntolerance_percent = 0\n"
 
     budgets.write_text(settings)
     assert "Flows: 9 new." in run_pytest(ACCEPT, "-n2")
@@ -134,9 +134,9 @@ def test_a_damaged_file_is_named_and_left_alone(project, write, run_pytest):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        (GOOD, "", "must begin with `format = 1`"),
-        ("format = 1", "format = true", "must begin with `format = 1`"),
-        ("format = 1", "format = 2", "from a newer Cannery"),
+        (GOOD, "", "must begin with `version = 1`"),
+        ("version = 1", "version = true", "must begin with `version = 1`"),
+        ("version = 1", "version = 2", "from a newer Cannery"),
         ("tolerance_percent", "tolerance", "'tolerance' is none of"),
         ("0.5", '"5%"', "a number from 0, not '5%'"),
         ("0.5", "nan", "a number from 0, not nan"),
@@ -161,7 +161,14 @@ def test_a_file_from_windows_reads_the_same(write, encoding):
 
 
 def test_any_name_comes_back_from_one_line_of_the_file(write):
-    names = ["a.b", 'say "hi"\\', "two\nlines", "\x1b[2J\x7f\x85\u2028\u202e", "naïve 😀", "format"]
+    names = [
+        "a.b",
+        'say "hi"\\',
+        "two\nlines",
+        "\x1b[2J\x7f\x85\u2028\u202e",
+        "naïve 😀",
+        "version",
+    ]
     budgets = Budgets(1e-7, {"t.py::t[a-\\n]": {it: Cost(0, 2**100) for it in names}})
 
     assert file.read(write("budgets.toml", budgets.text().encode())) == budgets

@@ -19,14 +19,14 @@ from cannery.project.document import toml_cause
 from cannery_emulator.paths import cache_dir
 from cannery_emulator.values import describe, is_whole
 
-FORMAT = 1
+VERSION = 1
 DEFAULT_TOLERANCE = 2
 
 _HEADER = """\
 # What each test's flows may cost. `cannery test --accept-budgets` writes this file again, and keeps
 # the tolerance but no comments.
 """
-_KEYS = "format", "tolerance_percent", "tests"
+_KEYS = "version", "tolerance_percent", "tests"
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _UNPRINTABLE = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _CONFLICT = re.compile(r"^<{7} ", re.MULTILINE)
@@ -44,7 +44,7 @@ class Budgets:
     tests: dict[str, dict[str, Cost]] = field(default_factory=dict)
 
     def text(self) -> str:
-        lines = [f"{_HEADER}format = {FORMAT}", f"tolerance_percent = {self.tolerance_percent}"]
+        lines = [f"{_HEADER}version = {VERSION}", f"tolerance_percent = {self.tolerance_percent}"]
         for test, flows in sorted(self.tests.items()):
             lines += ["", f"[tests.{_key(test)}]"] if flows else []
             lines += (
@@ -65,9 +65,9 @@ def read(path: Path) -> Budgets:
     text = read_text(path)
     try:
         document = tomllib.loads(text)
-        if is_whole(version := document.get("format"), FORMAT + 1, 2**63):
+        if is_whole(version := document.get("version"), VERSION + 1, 2**63):
             raise ProjectError(
-                f"{shown(path)} is in format {version}, from a newer Cannery. Upgrade."
+                f"{shown(path)} is version {version}, from a newer Cannery. Upgrade."
             )
         if unknown := sorted(document.keys() - _KEYS):
             advice = suggest(unknown[0].lower(), _KEYS)
@@ -95,9 +95,9 @@ def editing(path: Path) -> Iterator[Budgets]:
 
 
 def _budgets(document: dict[str, Any]) -> Budgets:
-    if not is_whole(version := document.get("format"), FORMAT, FORMAT):
+    if not is_whole(version := document.get("version"), VERSION, VERSION):
         found = "" if version is None else f", not {describe(version)}"
-        raise ValueError(f"It must begin with `format = {FORMAT}`{found}")
+        raise ValueError(f"It must begin with `version = {VERSION}`{found}")
     if not is_tolerance(tolerance := document.get("tolerance_percent", DEFAULT_TOLERANCE)):
         raise ValueError(f"`tolerance_percent` is a number from 0, not {describe(tolerance)}")
     tests = _table(document.get("tests", {}), "`tests`")
