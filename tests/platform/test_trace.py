@@ -110,10 +110,10 @@ def test_a_trace_prints_as_a_tree_with_names_and_values(shop_and_ledger):
         "└─ ← ()",
     ]
     header, top, *_ = (it.split() for it in str(done.trace).splitlines())
-    assert header == ["subnet", "round", "instructions", "cycles"]
+    assert header == ["subnet", "height", "instructions", "cycles"]
     assert top[:4] == [
         "0",
-        str(done.trace.made.round),
+        str(done.trace.made.height),
         f"{done.instructions:,}",
         f"{done.cycles:,}",
     ]
@@ -140,8 +140,8 @@ def test_a_trace_says_where_and_when_each_thing_happened(shop_and_ledger):
     trace, [made] = done.trace, done.trace.calls
     assert (trace.subnet, made.made.subnet, made.subnet) == (0, 0, 1)
     # A round for the method, one on the other subnet, and one for the callback.
-    assert [it.at.round - height for it in trace.executions] == [1, 3]
-    assert (trace.made.round, trace.answered.round) == (height + 1, net.height)
+    assert [it.at.height - height for it in trace.executions] == [1, 3]
+    assert (trace.made.height, trace.answered.height) == (height + 1, net.height)
     assert (trace.total_instructions, trace.total_cycles) == (done.instructions, done.cycles)
 
 

@@ -37,8 +37,7 @@ _BACKTRACE = "\nCanister Backtrace:\n"
 class Moment(NamedTuple):
     subnet: int
     """Its place among the network's `subnets`."""
-    round: int
-    """That subnet's height."""
+    height: int
     time_ns: int
     step: int
     """It orders what one subnet did for one tree."""

@@ -71,7 +71,7 @@ class _Timeline:
     def _slice(self, run: Execution, call: Trace) -> Event:
         facts = {
             "instructions": run.instructions,
-            "round": run.at and run.at.round,
+            "height": run.at and run.at.height,
             "committed": run.committed,
             "pages": run.pages._asdict(),
             "log": [legible.text(it) for it in run.prints],

@@ -43,13 +43,13 @@ def draw(trace: Trace) -> Sheet:
     shown = {
         "time": max(times) - min(times) >= _SHORTEST_TIMED_NS,
         "subnet": len({it.subnet for it in moments}) > 1,
-        "round": bool(moments),
+        "height": bool(moments),
         "instructions": True,
         "cycles": any(it.cycles for it in lines),
     }
     titles = [title for title, is_shown in shown.items() if is_shown]
     sheet = Sheet([Row([Span(it, "faint") for it in titles])])
-    sheet.dispensable = [titles.index(it) for it in ("time", "subnet", "round") if shown[it]]
+    sheet.dispensable = [titles.index(it) for it in ("time", "subnet", "height") if shown[it]]
     for it in lines:
         cells = _figures(it, times[0])
         row = [cells.get(title, Span("")) for title in titles]
@@ -65,7 +65,7 @@ def _figures(line: _Line, start_ns: int) -> dict[str, Span]:
     cells = {title: Span(f"{it:,}", tone) for title, it in figures.items() if it is not None}
     if at := line.at:
         time = f"{(at.time_ns - start_ns) / 10**9:,.3f} s"
-        when = {"time": time, "subnet": str(at.subnet), "round": str(at.round)}
+        when = {"time": time, "subnet": str(at.subnet), "height": str(at.height)}
         cells |= {title: Span(text, "faint") for title, text in when.items()}
     return cells
 
