@@ -113,7 +113,7 @@ def test_a_plan_comes_first_and_its_figures_are_what_is_paid(far, project):
     assert far.deploy() == {"tally": "installed"}
 
     assert far.bought() == (PRICE, 1) == (plan["ledger"]["due"], 1)
-    assert project.json("cycles", "balance", *PROD)["cycles"] == plan["ledger"]["balance"] - PRICE
+    assert project.json("cycles", "balance", *PROD)["balance"] == plan["ledger"]["balance"] - PRICE
     spent = 2 * 10**12 - 500 * 10**9 - far.status()["cycles"]
     # The rest went on its settings, and on asking for its status.
     assert 0 < spent - plan["canisters"][0]["estimate"] < 20_000_000 < spent

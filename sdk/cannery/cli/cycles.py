@@ -19,4 +19,4 @@ def balance(
     owner = principal(identity or current())
     # A balance is public, so this takes no password.
     cycles = Ledger(open_workspace("anonymous", environment).net, owner).balance()
-    report({"owner": owner, "cycles": cycles}, f"{owner} has {cycles:,} cycles.", as_json=as_json)
+    report({"owner": owner, "balance": cycles}, f"{owner} has {cycles:,} cycles.", as_json=as_json)
