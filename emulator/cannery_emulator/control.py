@@ -89,7 +89,7 @@ def ask(url: str) -> dict[str, Any]:
 
 
 def _no_answer(state: str) -> dict[str, Any]:
-    return {"state": state, "timing": None, "subnets": []}
+    return {"state": state, "timing": None, "is_paused": None, "subnets": []}
 
 
 def notices(state_dir: Path) -> list[str]:

@@ -23,9 +23,8 @@ def create_app(cluster: Cluster) -> FastAPI:
     async def describe() -> Response:
         if not (subnets := await cluster.describe()):
             return PlainTextResponse("A subnet's process is being started again.", 503)
-        is_paused = cluster.standing()["is_paused"]
-        subnets = [it | {"is_paused": is_paused} for it in subnets]
-        return JSONResponse({"pid": os.getpid(), "timing": cluster.plan.timing, "subnets": subnets})
+        clock = {"timing": cluster.plan.timing, "is_paused": cluster.standing()["is_paused"]}
+        return JSONResponse({"pid": os.getpid(), **clock, "subnets": subnets})
 
     @app.get("/_/calls")
     async def recent_calls(limit: str = "50", canister: str | None = None) -> Response:

@@ -34,6 +34,7 @@ def test_a_paused_network_makes_only_the_blocks_that_it_is_asked_for(served):
     stepped = served.json("clock", "step", 3)
 
     assert (stepped["is_paused"], blocks(served)) == (True, before + 3)
+    assert served.json("status")["is_paused"] is True
     assert call.result() == total + 1
 
 

@@ -18,7 +18,7 @@ def test_without_the_link_the_page_is_read_only(visitor, served):
     for control in ("#pause", "form .primary"):
         visitor.wait(f"{control}:disabled")
     visitor.press("p")
-    assert not served.subnets()[0]["is_paused"]
+    assert not served.is_paused()
 
 
 def test_a_link_lets_one_browser_in_and_leaves_the_address(visitor, served):
@@ -72,7 +72,7 @@ def test_a_canisters_page_can_neither_order_nor_frame_the_dashboard(page, served
     for options in ({"headers": {"authorization": f"Bearer {token}"}}, {"mode": "no-cors"}):
         sent = json.dumps({"method": "POST", "body": "{}", **options})
         page.evaluate(f"fetch('{served.url}/_/control/pause', {sent}).then(() => 0, () => 0)")
-    assert not served.subnets()[0]["is_paused"]
+    assert not served.is_paused()
     policy = served.http.get("/_/dashboard").headers["content-security-policy"]
     assert "frame-ancestors 'none'" in policy
 

@@ -146,7 +146,7 @@ def test_it_all_works_by_keyboard(page, served):
     page.press("Space")
     assert "(123)" in page.text(".details")
 
-    assert not served.subnets()[0]["is_paused"]
+    assert not served.is_paused()
     page.press("p")
     page.wait("#clock :text('Paused')")
     before = blocks(served)

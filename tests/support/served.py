@@ -28,6 +28,9 @@ class Served:
     def subnets(self):
         return control.status(self.folder)["subnets"]
 
+    def is_paused(self):
+        return control.status(self.folder)["is_paused"]
+
     def name(self, canister, name):
         """Any text will do, as the names in an imported checkpoint are a stranger's."""
         self._names[name] = {"id": str(canister.id)}

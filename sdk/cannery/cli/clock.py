@@ -79,8 +79,8 @@ def _report(*, as_json: bool) -> bool:
     from cannery.project.subnets import labels
     from cannery_emulator import control
 
-    subnets = control.running_status(open_workspace().network_dir)["subnets"]
-    is_paused = any(it["is_paused"] for it in subnets)
+    status = control.running_status(open_workspace().network_dir)
+    subnets, is_paused = status["subnets"], bool(status["is_paused"])
     lines = [f"The network is {'paused' if is_paused else 'running'}."]
     for label, it in zip(labels(it["name"] for it in subnets), subnets, strict=True):
         lines.append(f"subnet {label}: height {it['height']}, made at {timestamp(it['time_ns'])}")

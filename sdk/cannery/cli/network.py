@@ -95,7 +95,7 @@ def status(as_json: JsonOption = False) -> None:
     found = control.status(open_workspace().network_dir)
     subnets = found["subnets"]
     rows = [(it, found[it]) for it in ("state", "url", "timing")]
-    rows.append(("clock", "paused" if any(it.get("is_paused") for it in subnets) else None))
+    rows.append(("clock", "paused" if found["is_paused"] else None))
     rows.append(("supervisor pid", found["pid"]))
     names = labels(it["name"] for it in subnets)
     for place, subnet in enumerate(subnets):

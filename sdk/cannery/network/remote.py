@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from ipaddress import ip_address
 from os import PathLike
 from pathlib import Path
@@ -87,7 +88,18 @@ class Connection(Client):
         return Principal.from_bytes(self._agent.subnet_of(bytes(canister)))
 
     def _describe_subnets(self) -> list[dict[str, Any]]:
-        return list((self._inspect("status") or {"subnets": []})["subnets"])
+        return list(self._status()["subnets"])
+
+    def _status(self) -> dict[str, Any]:
+        return self._inspect("status") or {"subnets": []}
+
+    @cached_property
+    def _first_status(self) -> dict[str, Any]:
+        return self._status()
+
+    @cached_property
+    def _facts(self) -> list[dict[str, Any]]:
+        return list(self._first_status["subnets"])
 
     def _inspect(self, route: str) -> Any:
         """What one of Cannery's own routes says. `None` on another network."""

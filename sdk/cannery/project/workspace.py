@@ -73,7 +73,7 @@ class Workspace(Stage):
             self.note(f"Started the local network at {running.url}. `cannery stop` stops it.")
             self.review()
         net = Connection(running.url, identity, None, folder)
-        if any(it.get("is_paused") for it in net._facts):
+        if net._first_status.get("is_paused"):
             self.note("The network is paused, so updates wait. `cannery clock resume` ends that.")
         return net
 
