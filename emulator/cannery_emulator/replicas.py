@@ -174,6 +174,7 @@ class Replicas:
         ]
         exits = [it.last_exit for it in self._replicas if it.last_exit]
         description: dict[str, Any] = said[spokesmen[0]] | standing
+        del description["subnets"]  # how many the network has, which is no fact of this one
         return description | {
             "pid": replicas[spokesmen[0]]["pid"],
             "queries": sum(own.get("queries", 0) for own in said),
