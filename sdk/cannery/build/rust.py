@@ -12,11 +12,10 @@ from cannery.build.candid import extract_candid
 from cannery.build.script import without_secrets
 from cannery.build.toolchain import NO_LINKER, TARGET, ensure_toolchain, find_linker
 from cannery.build.wasm import has_metadata, with_metadata
+from cannery.candid import SERVICE_SECTION
 from cannery.coverage import special
 from cannery.errors import BuildError
 from cannery.files import read_text, shown
-
-_CANDID = "candid:service"
 
 _log = logging.getLogger(__name__)
 
@@ -34,10 +33,10 @@ def cargo_build(
     module = _module_of(
         package, crate, _compile(folder, package, variables or {}, locked=locked)
     ).read_bytes()
-    if candid is None and has_metadata(module, _CANDID):
+    if candid is None and has_metadata(module, SERVICE_SECTION):
         return module
     if candid := candid or extract_candid(module):
-        return with_metadata(module, _CANDID, candid, "public")
+        return with_metadata(module, SERVICE_SECTION, candid, "public")
     _log.warning(
         "%s has no Candid, so only raw calls will work. End it with `ic_cdk::export_candid!();`.",
         package,
