@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cannery import candid
+from cannery.build.wasm import is_module
 from cannery.coverage import special
 from cannery.errors import ProjectError, UsageError
 from cannery.files import read_bytes, read_text, shown
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 ModuleSource = str | PathLike[str] | bytes
 
-_MAGIC = b"\0asm", b"\x1f\x8b\x08"
 _SUFFIXES = ".wasm", ".gz", ".wat", ".py"
 
 
@@ -98,7 +98,7 @@ def read(source: ModuleSource) -> bytes:
         wasm = read_bytes(path)
     except ProjectError as error:
         raise UsageError(str(error)) from None
-    if not wasm.startswith(_MAGIC):
+    if not is_module(wasm):
         raise UsageError(f"{shown(path)} is not a Wasm module, gzipped or plain.")
     return wasm
 
