@@ -1,13 +1,13 @@
 """Cross-compiles CPython's libraries, which takes minutes, and keeps the tree for later links."""
 
 import hashlib
-import os
 import shlex
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 from cannery.compiler import sources, toolchain
+from cannery.cores import usable_cores
 from cannery_emulator.paths import cache_dir
 
 LIBRARIES = (
@@ -79,7 +79,7 @@ def build(on_line: Callable[[], None]) -> Path:
         shutil.rmtree(folder, ignore_errors=True)
         sources.unpack(sources.CPYTHON, folder)
         sources.unpack(sources.ZLIB, folder / "zlib")
-        for command in (*_STEPS, f"make -j{os.cpu_count() or 1} {LIBRARIES}"):
+        for command in (*_STEPS, f"make -j{usable_cores()} {LIBRARIES}"):
             toolchain.run(command, folder, on_line)
         finished.touch()
     return folder

@@ -1,11 +1,11 @@
 """Evaluates values, and keeps the store."""
 
-import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Self
 
+from cannery.cores import usable_cores
 from cannery.errors import UsageError
 from cannery.files import check_path
 from cannery.flow.backend import Backend, Fetch, Local
@@ -103,7 +103,7 @@ class Runtime:
             from cannery.flow import cluster
 
             self._cluster = cluster.Cluster(on)
-        self._workers = workers or (self._cluster.cores if self._cluster else _cores())
+        self._workers = workers or (self._cluster.cores if self._cluster else usable_cores())
         folder = jobs_dir() if store is True else store or None
         options = self._workers, fetchers, depth
         self._core: _native.Runtime | None = None
@@ -206,7 +206,3 @@ def _ceiling(**limits: int | None) -> tuple[int, int] | None:
         _check_count(name, limit, 0, _LARGEST)
     instructions, memory = (given.get(name, _LARGEST) for name in limits)
     return (instructions, memory) if given else None
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

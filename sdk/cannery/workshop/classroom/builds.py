@@ -2,7 +2,6 @@
 
 import asyncio
 import multiprocessing
-import os
 from collections import OrderedDict
 from collections.abc import Mapping
 from hashlib import sha256
@@ -11,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from cannery.compiler.canister import Compiler
+from cannery.cores import usable_cores
 from cannery.errors import BuildError, ProjectError
 from cannery.files import shown
 from cannery.folders import create_folder
@@ -35,7 +35,7 @@ class Built(NamedTuple):
 
 class Builds:
     def __init__(self) -> None:
-        cores = os.cpu_count() or 1
+        cores = usable_cores()
         # One more than there are cores, so that a loop in one student's code stops no queue.
         self._builders, self._checkers = asyncio.Semaphore(cores + 1), asyncio.Semaphore(cores + 1)
         self._kept: OrderedDict[bytes, asyncio.Task[Built]] = OrderedDict()
