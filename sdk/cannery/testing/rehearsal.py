@@ -12,6 +12,7 @@ from cannery.network.local import Network
 from cannery.network.modules import ModuleSource
 from cannery.network.reject import Reject
 from cannery.testing.sandbox import Sandbox
+from cannery.testing.wording import clipped
 from cannery_emulator.legible import one_line
 from cannery_emulator.values import Principal, describe
 
@@ -19,7 +20,6 @@ _INSTRUCTION_LIMITS = {"system": 1_000 * 10**9}
 _INSTRUCTION_LIMIT = 300 * 10**9
 # State grows, and so does the work of the hooks. At the limit, no upgrade can succeed.
 _WORRYING_SHARE = 0.5
-_MAX_ANSWER = 200
 
 
 class ChangedAnswer(NamedTuple):
@@ -166,5 +166,4 @@ def _show(interface: Interface | None, method: str, arg: bytes) -> str:
 
 
 def _brief(text: str) -> str:
-    line = one_line(text)
-    return line if len(line) <= _MAX_ANSWER else f"{line[:_MAX_ANSWER]}..."
+    return clipped(one_line(text))

@@ -13,6 +13,8 @@ from cannery_emulator.values import Principal
 _NAMES = {DEPLOYER: "default", Principal.anonymous(): "anonymous"}
 _NAMES |= {principal: name for name, principal in USERS.items()}
 
+_MAX_LINE = 200
+
 _TEXT = r'"(?:[^"\\]|\\.)*"'
 _TEXT_OR_LABEL = re.compile(rf"{_TEXT}|(?<=variant \{{ )[\d_]+|[\d_]+(?= =)")
 _TEXT_OR_PRINCIPAL = re.compile(rf'{_TEXT}|principal "([\w-]+)"')
@@ -20,6 +22,10 @@ _TEXT_OR_PRINCIPAL = re.compile(rf'{_TEXT}|principal "([\w-]+)"')
 
 def who(principal: Principal) -> str:
     return _NAMES.get(principal) or str(principal)
+
+
+def clipped(line: str) -> str:
+    return line if len(line) <= _MAX_LINE else f"{line[:_MAX_LINE]}..."
 
 
 def with_names(candid: str, name: Callable[[Principal], str] = who) -> str:

@@ -9,12 +9,11 @@ from typing import Any
 from cannery.errors import CandidError
 from cannery.network.local import Network
 from cannery.testing.schedules.walk import Sent, Stage
-from cannery.testing.wording import who, with_names
+from cannery.testing.wording import clipped, who, with_names
 from cannery_emulator import _native
 from cannery_emulator.legible import one_line, printable
 from cannery_emulator.values import Principal, RejectCode
 
-_MAX_VALUE = 200
 _MAX_REPEATED = 60
 _PYTHON_FRAMES = re.compile(r"Traceback \(most recent call last\):\n(?: .*\n)*")
 
@@ -68,8 +67,7 @@ class Words:
 
 
 def _brief(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= _MAX_VALUE else f"{line[:_MAX_VALUE]}..."
+    return clipped(" ".join(text.split()))
 
 
 def tell(stage: Stage, token: str, reason: str, length: int | None = None) -> Counterexample:
