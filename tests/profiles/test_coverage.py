@@ -168,7 +168,7 @@ def test_forged_notes_and_hostile_paths_do_no_harm(write, tmp_path):
 
     report, name = coverage.report(), r"a\x1b[2J\nend_of_record.py"
     assert report.lcov() == f"SF:{name}\nDA:1,0\nDA:2,3\nLF:2\nLH:1\nend_of_record\n"
-    files = [{"path": name, "lines": 2, "missed": [1]}]
+    files = [{"path": "a\x1b[2J\nend_of_record.py", "lines": 2, "missed": [1]}]
     assert report.to_json() == {"lines": 2, "covered": 1, "files": files}
     assert str(report).splitlines()[1].split() == [name, "2", "1", "50%", "1"]
     with pytest.raises(UsageError, match=r"No lines of 'b\.py'"):
