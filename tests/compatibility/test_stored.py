@@ -12,6 +12,7 @@ import pytest
 from cannery import Checkpoint, Identity, Network, Principal
 from cannery.faults import Stall
 from cannery.project.ids import ConnectedIds, Ids
+from cannery.testing.budgets import file as budgets_file
 from cannery.workshop import load_course
 from cannery.workshop.classroom.store import open_store
 from cannery.workshop.seat import find_seat
@@ -166,6 +167,12 @@ def test_a_project_goes_on_from_its_served_network(unpack, cli):
         assert status["settings"]["controllers"] == [PRINCIPALS["ed25519"]]
     finally:
         control.stop(root / ".cannery" / "network")
+
+
+def test_budgets():
+    budgets = budgets_file.read(FIRST / "budgets.toml")
+    flows = {"first insert": (670_455, 7_518_455), "lookup": (352_237, 0)}
+    assert (budgets.tolerance_percent, budgets.tests) == (2.5, {"test_kv.py::test_costs": flows})
 
 
 def test_a_students_folders(unpack):

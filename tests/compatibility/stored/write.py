@@ -24,6 +24,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from cannery import Network, Principal, Subnet
 from cannery.faults import Stall
 from cannery.project.ids import ConnectedIds, Payment, Record
+from cannery.testing.budgets.file import Budgets, Cost
 from cannery.workshop import seat
 from cannery.workshop.classroom.records import Hosted, Settings, Student, Trouble, Work
 from cannery.workshop.classroom.store import open_store
@@ -47,7 +48,7 @@ def main() -> None:
             CANNERY_PASSWORD=PASSWORD,
             CANNERY_PORT="0",
         )
-        for write in (identities, state, project, workshop, stable_memory):
+        for write in (identities, state, project, budgets, workshop, stable_memory):
             folder = Path(scratch, "config" if write is identities else write.__name__)
             folder.mkdir()
             write(folder, out)
@@ -116,6 +117,11 @@ def project(folder: Path, out: Path) -> None:
     connected.write("tally", Record(LEDGER, "ab" * 32, "cd" * 32, paused=True))
     connected.write_payment("unborn", Payment("2vxsx-fae", 2 * 10**12, 1_767_225_600 * 10**9))
     pack(folder, out / "project.tar.xz")
+
+
+def budgets(_folder: Path, out: Path) -> None:
+    flows = {"first insert": Cost(670_455, 7_518_455), "lookup": Cost(352_237, 0)}
+    (out / "budgets.toml").write_text(Budgets(2.5, {"test_kv.py::test_costs": flows}).text())
 
 
 def workshop(folder: Path, out: Path) -> None:
