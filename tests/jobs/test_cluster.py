@@ -1,12 +1,13 @@
 import json
 import signal
 import socket
+from itertools import cycle
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 
 from cannery import JobError
-from cannery.flow import Runtime, apply, select, shallow, strict
+from cannery.flow import Runtime, apply, ray_client, select, shallow, strict
 from jobs.programs import plain, programs, whole
 from support.procedures import ADD, FILL, FOR_EVER, JOIN, SIZE, SPIN
 from testing.canisters import FLAWED
@@ -45,21 +46,20 @@ def test_the_result_and_the_bill_are_the_same_on_ray(connected, terms):
     assert job.bill == Runtime(store=False).run(program.value).bill
 
 
-def test_a_thunk_runs_where_most_of_its_bytes_are(remote):
+def test_a_thunk_runs_where_most_of_its_bytes_are(connected, remote, monkeypatch):
     made = [apply(FILL, it, (it + 1) * MIB) for it in range(6)]
-    remote.eval(shallow(apply(SIZE, [shallow(it) for it in made])))
-    parcels = remote._cluster._parcels
-    homes = [
-        set(parcels[bytes.fromhex(remote.eval(shallow(it)).handle[:-2] + "00")].nodes)
-        for it in made
-    ]
-    assert len(set(map(frozenset, homes))) > 1
+    # Left to itself, Ray may make them all on one node.
+    nodes, preferring = cycle(connected.node_ids), ray_client.preferring
+    with monkeypatch.context() as patch:
+        patch.setattr(ray_client, "preferring", lambda _: preferring(next(nodes)))
+        homes = [node_of(remote, it) for it in made]
+    assert set(homes) == set(connected.node_ids)
 
     for thunk, home in zip(made, homes, strict=True):
-        assert {node_of(remote, apply(SIZE, strict(thunk)))} == home
+        assert node_of(remote, apply(SIZE, strict(thunk))) == home
     job = remote.run(apply(SIZE, strict(apply(JOIN, strict(made[0]), strict(made[5])))))
     assert (int(job.value), job.fetched) == (7 * MIB, 0)
-    assert {node_of(remote, apply(SPIN, 1, strict(made[1]), strict(made[4])))} == homes[4]
+    assert node_of(remote, apply(SPIN, 1, strict(made[0]), strict(made[4]))) == homes[4]
 
 
 def test_what_stayed_on_the_cluster_is_made_again_without_it(remote):

@@ -72,10 +72,17 @@ def test_the_gateway_holds_only_so_many_bytes(serve):
     unfinished = load.post(f"/api/v3/canister/{counter.id}/call", megabytes)[:-1]
     ask = [load.signed("query", None, counter.id, "short", words(1) + bytes(1000))]
 
-    with load.stalled(url, unfinished, api.MAX_HELD_BYTES // len(megabytes)):
-        eventually(lambda: load.in_turn(url, ask, 1)[0].status == 429)
+    def status():
+        return load.in_turn(url, ask, 1)[0].status
 
-    eventually(lambda: load.in_turn(url, ask, 1)[0].status == 200)
+    def is_refused_when_full():
+        """A query that comes before the last upload's last bytes has that refused instead."""
+        with load.stalled(url, unfinished, api.MAX_HELD_BYTES // len(megabytes)):
+            return any(status() == 429 for _ in range(100))
+
+    eventually(is_refused_when_full)
+
+    eventually(lambda: status() == 200)
     assert numbers(net.query(counter, "short", words(1))) == [0]
 
 
