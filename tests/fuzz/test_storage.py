@@ -243,6 +243,29 @@ def test_the_formats_are_as_the_manual_has_them(sound):
         assert name.parent.name != "log" or formats.write_log(formats.read_log(data)) == data
 
 
+def with_page_counts(sound, pages, path):
+    cut, subnets = formats.read_archive(sound.archive)
+    for place, (manifest, true) in enumerate(subnets):
+        stacks = [it | {"pages": pages} for it in formats.unpack(true["memories"])]
+        files = true | {"memories": formats.pack(stacks)}
+        listed = formats.unseal(manifest) | {"files": formats.listing(files)}
+        subnets[place] = formats.seal("checkpoint", listed), files
+    cut = cut | {"roots": [manifest[-32:] for manifest, _ in subnets]}
+    path.write_bytes(formats.write_archive(cut, subnets))
+    return path
+
+
+def test_a_count_of_pages_that_is_forged(sound, tmp_path):
+    with pytest.raises(CanneryError, match="counts more pages than its layers hold"):
+        Network(checkpoint=with_page_counts(sound, 2**63, tmp_path / "too-many"))
+
+    with Network(checkpoint=with_page_counts(sound, 0, tmp_path / "too-few")) as net:
+        assert sound.look(net) == sound.exported
+        net.update(sound.probe, "publish", bytes(256 * 50))
+        net.checkpoint().export(tmp_path / "again")
+        assert Network(checkpoint=tmp_path / "again").state_hash() == net.state_hash()
+
+
 def test_storage(cases, sound, tmp_path):
     parts = {"state": 6, "overlay": 2, "memories": 2, "manifest": 1, "wasm": 1}
     kinds = {"damaged folder": (damaged_folder, 12), "damaged archive": (damaged_archive, 3)}

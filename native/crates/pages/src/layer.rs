@@ -100,6 +100,12 @@ impl Layer {
 }
 
 impl Base {
+    /// With those that later layers hide, so `pages` is no more than this.
+    pub fn stored_pages(&self) -> u64 {
+        let runs = self.layers.iter().flat_map(|layer| &layer.runs);
+        runs.filter(|run| run.slot.is_some()).map(|run| u64::from(run.count)).sum()
+    }
+
     /// Where a page is, unless it is zero.
     pub(crate) fn locate(&self, index: u64) -> Option<(&dyn PageFile, u32)> {
         let mut newest_first = self.layers.iter().rev();

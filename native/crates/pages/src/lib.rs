@@ -163,7 +163,9 @@ impl PageMap {
     pub fn page_count(&self) -> u64 {
         let stored = self.base.as_ref().map_or(0, |base| base.pages);
         self.delta.leaves().into_iter().fold(stored, |count, (index, leaf)| {
-            count + u64::from(leaf.page != ZERO_PAGE) - u64::from(self.locate(index).is_some())
+            // A forged checkpoint may count too few.
+            (count + u64::from(leaf.page != ZERO_PAGE))
+                .saturating_sub(self.locate(index).is_some().into())
         })
     }
 

@@ -79,7 +79,11 @@ impl Checkpoint {
             let find = |(overlay, layer): (usize, u32)| overlays.get(overlay)?.get(layer as usize);
             let layers = layers.into_iter().map(|it| find(it).cloned()).collect::<Option<_>>();
             let layers = layers.ok_or_else(|| Error::damaged(&path, "it names a missing layer"))?;
-            Ok(PageMap::from(Base { layers, digest, pages }))
+            let base = Base { layers, digest, pages };
+            if pages > base.stored_pages() {
+                return Err(Error::damaged(&path, "it counts more pages than its layers hold"));
+            }
+            Ok(PageMap::from(base))
         };
         let stacks: Vec<Stack> = decode(&self.read(MEMORIES)?, &path)?;
         let memories = stacks.into_iter().map(stack_up).collect::<Result<_>>()?;
