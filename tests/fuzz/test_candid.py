@@ -13,6 +13,8 @@ from operator import or_
 from types import new_class
 from typing import Annotated, Optional, TypedDict
 
+import pytest
+
 from cannery import CandidError, Principal, Some, candid
 from cannery.cdk import _candid
 from cannery.cdk._candid import Case, DeclaredMethod, Func, Methods, Signature, model
@@ -268,6 +270,11 @@ def refers_to_an_endless_record(message):
     return not left.isdisjoint(model.reachable(it for it in types if it.kind == model.FUNC))
 
 
+def has_a_func(message):
+    """The crate does not look at the method's name in one that it skips. Candid wants text."""
+    return any(it.kind == model.FUNC for it in model.reachable(read_header(Source(message, 0, 0))))
+
+
 def compare(ours, crate, message):
     values = attempt(ours.decode, message)
     if isinstance(values, CandidError) and any(it in str(values) for it in LIMITS):
@@ -277,6 +284,8 @@ def compare(ours, crate, message):
         return f"refused: {gist(str(values).partition(':')[2])[:22]}"
     if refers_to_an_endless_record(message):
         return "an endless record"
+    if isinstance(values, CandidError) and "not UTF-8" in str(values) and has_a_func(message):
+        return "a skipped name that is no text"
     assert not isinstance(values, CandidError), f"only the CDK refuses: {values}"
     # By `repr`, since NaN is not equal to itself.
     if (read := repr(crate.decode(ours.encode(values)))) == repr(expected):
@@ -286,6 +295,13 @@ def compare(ours, crate, message):
     # As docs/fidelity.md says, the crate reads no empty vector of another type as a blob.
     assert "b''" in read, f"the CDK reads {read}, and the crate: {expected!r}"
     return "an empty blob"
+
+
+def test_a_skipped_func_needs_a_name_that_is_text():
+    func = b"DIDL\x01\x6a\x00\x00\x00\x01\x00\x01\x01\x00\x01"
+    assert Signature([], {}).decode(func + b"a") == Signature([], {}).decode(b"DIDL\x00\x00")
+    with pytest.raises(CandidError, match="not UTF-8"):
+        Signature([], {}).decode(func + b"\xff")
 
 
 def test_candid(cases):
