@@ -8,10 +8,17 @@ from pathlib import Path
 
 import pytest
 
+from cannery.cores import usable_cores
 from cannery_emulator.paths import cache_dir
 
 # A shell starts background jobs with Ctrl-C ignored, which the tested commands would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Tests often wait for a network or a browser, so one more keeps the cores busy."""
+    return usable_cores() + 1
 
 
 @dataclass
