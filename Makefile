@@ -75,6 +75,6 @@ $(DEPENDENCIES): constraints.txt | $(BIN)/python
 	touch $@
 
 $(EXTENSION): $(DEPENDENCIES) pyproject.toml packaging/cannery_build.py $(RUST_SOURCES)
-	@echo "Building the emulator. The first build takes several minutes."
+	@echo "Building the emulator. The first build takes 10 to 20 minutes on two cores."
 	$(PIP) install --quiet --no-build-isolation --constraint constraints.txt --editable '.[dev]'
 	touch $@
