@@ -162,7 +162,7 @@ def test_the_last_entry_point_works_and_one_more_is_refused(write):
     canister = Network().deploy(write("main.py", source.replace("COUNT", str(room))))
     assert [canister[f"m{number}"]() for number in range(room)] == list(range(room))
 
-    with pytest.raises(BuildError, match="can have 512"):
+    with pytest.raises(BuildError, match=r"has 511 methods and hooks.* can have 510"):
         compile_canister(write("main.py", source.replace("COUNT", str(room + 1))))
 
 

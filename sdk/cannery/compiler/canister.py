@@ -14,6 +14,7 @@ from cannery.files import read_bytes, shown
 from cannery.flow.hosts import own_runtime
 from cannery_emulator.legible import printable
 
+_FOR_TIMERS = 2  # entry points, which every canister has
 _MODULE_LIMIT_MIB = 100  # mainnet installs nothing larger
 
 
@@ -74,8 +75,8 @@ class _Project:
         module, entry_points = built
         if entry_points > image.ENTRY_POINTS:
             raise BuildError(
-                f"{self._shown} has {entry_points} methods and hooks, and a Python canister can "
-                f"have {image.ENTRY_POINTS}. Split it into several."
+                f"{self._shown} has {entry_points - _FOR_TIMERS} methods and hooks, and a Python "
+                f"canister can have {image.ENTRY_POINTS - _FOR_TIMERS}. Split it into several."
             )
         if len(module) > _MODULE_LIMIT_MIB << 20:
             raise BuildError(
