@@ -36,7 +36,7 @@ def create(
     host = client._host_of(wanted) if wanted else None
     place = next((it for it in (subnet, host) if it is not None), 0)
     facts = client._facts[place] if client._facts else {}
-    fee = facts.get("creation_fee", 0)
+    fee = int(facts.get("creation_fee", 0))
     if not is_whole(cycles, fee, _MAX_BALANCE):
         raise UsageError(
             f"`cycles` is a whole number from {fee:,}, which creating a canister takes, up to "

@@ -258,7 +258,6 @@ def _execution(entry: "Document") -> Execution:
     trap, frames, pages = entry["trap"], "", entry["pages"]
     if trap and _BACKTRACE in trap:
         trap, _, frames = trap.rpartition(_BACKTRACE)
-    counts = "regions_accessed", "regions_written", "pages_changed", "instructions"
     return Execution(
         kind=entry["kind"],
         instructions=entry["instructions"],
@@ -267,7 +266,7 @@ def _execution(entry: "Document") -> Execution:
         canister=Principal(entry["canister"]),
         at=_moment(entry["at"]),
         rounds=entry["rounds"],
-        pages=Pages(*(pages[key] for key in counts)),
+        pages=Pages(**pages),
         prints=_prints(entry),
         trap=trap,
         backtrace=frames.splitlines(),

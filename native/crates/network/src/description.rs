@@ -27,7 +27,7 @@ pub fn describe(state: &State, genesis: &Genesis) -> Value {
         "first_canister_id": spec.allocation_range().first().to_text(),
         "last_canister_id": spec.allocation_range().last().to_text(),
         "ranges": state.ranges_of(spec.index).iter().map(ends).collect::<Value>(),
-        "creation_fee": spec.fees.creation().0 as u64,
+        "creation_fee": spec.fees.creation().0.to_string(),
         "stopping": state.stopping().map(awaited).collect::<Map<_, _>>(),
     })
 }

@@ -19,16 +19,13 @@ _PYTHON_FRAMES = re.compile(r"Traceback \(most recent call last\):\n(?: .*\n)*")
 
 
 class Counterexample(AssertionError):
-    """`explore(..., replay=token)` runs this one schedule again. `steps` is its story as data."""
+    """`explore(..., replay=token)` runs this one schedule again."""
 
     __module__ = "cannery.testing"
 
-    def __init__(
-        self, story: str, token: str | None = None, steps: list[Any] | None = None
-    ) -> None:
+    def __init__(self, story: str, token: str | None = None) -> None:
         super().__init__(story)
         self.token = token
-        self.steps = steps or []
 
 
 class Words:
@@ -78,7 +75,7 @@ def tell(stage: Stage, token: str, reason: str, length: int | None = None) -> Co
         first, *rest = teller.step(step)
         lines += [f"{number:3}. {first}", *(f"       {line}" for line in rest)]
     lines += ["", f'Run it again with explore(..., replay="{token}").']
-    return Counterexample(printable("\n".join(lines)), token, steps)
+    return Counterexample(printable("\n".join(lines)), token)
 
 
 class _Teller:

@@ -101,11 +101,11 @@ function details(step) {
     return h("dl.facts", {},
       block(step.code ?? "Reply", step.text), fact("Refunded", cycles), block("Responses differ", step.difference));
   }
-  const { regions_accessed, regions_written, pages_changed, instructions } = step.pages;
+  const { regions_accessed, regions_written, changed, instructions } = step.pages;
   const more = step.more_prints ? [`… and ${count(step.more_prints, "more print")}`] : [];
   return h("dl.facts", {},
     fact("Instructions", `${exact(step.instructions)}, of which ${exact(instructions)} for pages`),
-    fact("Memory", `${count(regions_accessed, "region")} of 64 KiB accessed, ${exact(regions_written)} written, ${count(pages_changed, "page")} of 4 KiB changed`),
+    fact("Memory", `${count(regions_accessed, "region")} of 64 KiB accessed, ${exact(regions_written)} written, ${count(changed, "page")} of 4 KiB changed`),
     fact("Rounds", step.rounds > 1 && exact(step.rounds)),
     fact("State", step.committed ? "Its changes were committed." : "Its changes were thrown away."),
     block("Printed", [...step.prints, ...more].join("\n")),

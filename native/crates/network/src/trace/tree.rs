@@ -232,7 +232,7 @@ impl Execution {
             "pages": {
                 "regions_accessed": pages.regions_accessed,
                 "regions_written": pages.regions_written,
-                "pages_changed": pages.stable_pages_written + pages.heap_pages_changed.iter().sum::<u64>(),
+                "changed": pages.stable_pages_written + pages.heap_pages_changed.iter().sum::<u64>(),
                 "instructions": self.at.map_or(0, |at| pages.instructions(at.round.tariff.profile)),
             },
         });
