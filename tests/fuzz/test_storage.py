@@ -266,6 +266,16 @@ def test_a_count_of_pages_that_is_forged(sound, tmp_path):
         assert Network(checkpoint=tmp_path / "again").state_hash() == net.state_hash()
 
 
+def test_a_crowd_that_is_forged(sound, tmp_path):
+    segment = max(it for it in sound.files if it.parent.parts[-2:] == ("subnet-0", "log"))
+    records = [formats.unpack(it) for it in formats.read_log(sound.files[segment])]
+    records[-1]["block"]["crowd"] = 2**32 - 1
+    lay_out(sound.files | {segment: formats.write_log([*map(formats.pack, records)])}, tmp_path)
+
+    with capped_memory(), pytest.raises(CanneryError, match="a crowd of 4294967295"):
+        Network(state_dir=tmp_path)
+
+
 def test_storage(cases, sound, tmp_path):
     parts = {"state": 6, "overlay": 2, "memories": 2, "manifest": 1, "wasm": 1}
     kinds = {"damaged folder": (damaged_folder, 12), "damaged archive": (damaged_archive, 3)}

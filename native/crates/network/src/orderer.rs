@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use cannery_consensus::{self as consensus, Consensus, Faults, Item, ItemKind, Output};
 use cannery_protocol::{Ingress, Time};
-use cannery_subnet::{Block, Effort, Fetched, Move, Slice};
+use cannery_subnet::{Block, Effort, Fetched, MAX_CROWD, Move, Slice, read_crowd};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Genesis};
 
-const MAX_CROWD: u32 = 10_000;
 /// The least by which a block's time follows that of the one before.
 pub const NANOSECOND: Duration = Duration::from_nanos(1);
 
@@ -39,6 +38,7 @@ pub enum Fault {
 pub struct Orderer {
     node_faults: Faults,
     stalled: BTreeSet<usize>,
+    #[serde(deserialize_with = "read_crowd")]
     crowd: u32,
     /// Certified slices of the stalled streams.
     held: Vec<Slice>,

@@ -41,7 +41,7 @@ pub use migration::Move;
 pub use outcall::{Fetch, Fetched, HttpResponse, Outcall};
 pub use policy::{Fate, Mainnet, Policy};
 pub use query::{Interrupted, Query, Runner, Step};
-pub use round::{Block, Effort, Runtime};
+pub use round::{Block, Effort, MAX_CROWD, Runtime, read_crowd};
 pub use state::{Metrics, State};
 pub use stepping::Stimulus;
 pub use stored::MemoryId;

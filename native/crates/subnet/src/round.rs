@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use cannery_engine::Engine;
 use cannery_protocol::{CHECKPOINT_INTERVAL, GIB, Ingress, Time};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::event::{Observer, Wait};
 use crate::migration::Move;
@@ -14,6 +14,7 @@ use crate::scope::Scope;
 use crate::state::State;
 use crate::stream::Slice;
 
+pub const MAX_CROWD: u32 = 10_000;
 const RENT_INTERVAL: u64 = 50;
 /// What may be written between checkpoints, and the part of it that is free to use at once.
 const HEAP_DELTA_CAPACITY: u64 = 140 * GIB;
@@ -33,8 +34,16 @@ pub struct Block {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fetched: Vec<Fetched>,
     /// How many canisters of other people's want a core for the whole round.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "read_crowd")]
     pub crowd: u32,
+}
+
+/// A round takes memory for each of the crowd, so a stored size is not taken on trust.
+pub fn read_crowd<'de, D: Deserializer<'de>>(stored: D) -> Result<u32, D::Error> {
+    match u32::deserialize(stored)? {
+        crowd @ ..=MAX_CROWD => Ok(crowd),
+        crowd => Err(de::Error::custom(format!("a crowd of {crowd} is more than {MAX_CROWD}"))),
+    }
 }
 
 impl Block {
