@@ -261,18 +261,26 @@ def is_overlong(message, refusal):
     return is_padded or "LEB128 overflow" in refusal or "annotation length" in refusal
 
 
-def refers_to_an_endless_record(message):
-    """The crate takes a record that holds itself for `empty`, also in comparing references."""
-    types = list(model.reachable(read_header(Source(message, 0, 0))))
-    left = {it for it in types if it.kind == model.RECORD}
+def types_in(message):
+    return list(model.reachable(read_header(Source(message, 0, 0))))
+
+
+def has_an_endless_record(message):
+    """The crate takes a record that holds itself for `empty`, which fits any reference."""
+    left = {it for it in types_in(message) if it.kind == model.RECORD}
     while ending := {it for it in left if left.isdisjoint(it.fields.values())}:
         left -= ending
-    return not left.isdisjoint(model.reachable(it for it in types if it.kind == model.FUNC))
+    return bool(left)
 
 
-def has_a_func(message):
-    """The crate does not look at the method's name in one that it skips. Candid wants text."""
-    return any(it.kind == model.FUNC for it in model.reachable(read_header(Source(message, 0, 0))))
+def excuse_for_refusing(message, refusal):
+    """Why the crate is wrong to read what the CDK refuses, if it is."""
+    if has_an_endless_record(message):
+        return "an endless record"
+    # The crate does not look at the method's name in a func that it skips.
+    if "not UTF-8" in refusal and any(it.kind == model.FUNC for it in types_in(message)):
+        return "a skipped name that is no text"
+    return None
 
 
 def compare(ours, crate, message):
@@ -282,18 +290,21 @@ def compare(ours, crate, message):
     expected = attempt(crate.decode, message)
     if isinstance(values, CandidError) and isinstance(expected, CandidError):
         return f"refused: {gist(str(values).partition(':')[2])[:22]}"
-    if refers_to_an_endless_record(message):
-        return "an endless record"
-    if isinstance(values, CandidError) and "not UTF-8" in str(values) and has_a_func(message):
-        return "a skipped name that is no text"
-    assert not isinstance(values, CandidError), f"only the CDK refuses: {values}"
+    if isinstance(values, CandidError):
+        excuse = excuse_for_refusing(message, str(values))
+        assert excuse, f"only the CDK refuses: {values}"
+        return excuse
+    read = attempt(crate.decode, again := ours.encode(values))
     # By `repr`, since NaN is not equal to itself.
-    if (read := repr(crate.decode(ours.encode(values)))) == repr(expected):
+    if not isinstance(read, CandidError) and repr(read) == repr(expected):
         return "read"
+    if has_an_endless_record(message) or has_an_endless_record(again):
+        return "an endless record"
+    assert not isinstance(read, CandidError), f"the crate refuses what the CDK wrote: {read}"
     if isinstance(expected, CandidError) and is_overlong(message, str(expected)):
         return "too long a number for the crate"
     # As docs/fidelity.md says, the crate reads no empty vector of another type as a blob.
-    assert "b''" in read, f"the CDK reads {read}, and the crate: {expected!r}"
+    assert "b''" in repr(read), f"the CDK reads {read!r}, and the crate: {expected!r}"
     return "an empty blob"
 
 
