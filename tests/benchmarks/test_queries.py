@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from cannery import Network, Principal
-from cannery.compiler import compile_canister
+from cannery.compiler.canister import compile_canister
 from cannery_emulator import _native
 from support.canisters import build_rust
 

@@ -10,7 +10,7 @@ import pytest
 import wasmtime
 
 from cannery import Network
-from cannery.compiler import compile_canister
+from cannery.compiler.canister import compile_canister
 from support.canisters import SOURCES, build_rust
 from support.wat import numbers, words
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from cannery import UsageError, connect
-from cannery.compiler import compile_canister
+from cannery.compiler.canister import compile_canister
 from cannery_emulator import control
 from profiles.canisters import HOSTILE, HOSTILE_METHOD, HOSTILE_NAMES
 

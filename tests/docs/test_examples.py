@@ -12,7 +12,7 @@ import typer
 
 from cannery import Network
 from cannery.cli.app import app
-from cannery.compiler import compile_canister
+from cannery.compiler.canister import compile_canister
 from cannery_emulator import control
 from docs import pages, scenes
 from docs.pages import PAGES, ROOT

@@ -1,7 +1,7 @@
 import pytest
 
 from cannery import BuildError, Network
-from cannery.compiler import compile_canister
+from cannery.compiler.canister import compile_canister
 from cannery.compiler.guest_build import GuestBuild
 from cannery.flow import Runtime
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from cannery import BuildError, CanneryError, Identity, Network, candid, identity, keystore
-from cannery.compiler import compile_canister
+from cannery.compiler.canister import compile_canister
 from cannery.files import read_stdin
 from cannery.network import modules
 from cannery.project import release

@@ -16,7 +16,7 @@ import yaml
 
 from cannery import BuildError, Network, Reject
 from cannery.build.wasm import sections
-from cannery.compiler import compile_canister
+from cannery.compiler.canister import compile_canister
 from cannery_emulator import control
 
 SCHEMA = Path(__file__).parents[3] / "shared/data/icp-yaml-schema.json"

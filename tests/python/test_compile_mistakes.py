@@ -3,7 +3,8 @@
 import pytest
 
 from cannery import BuildError
-from cannery.compiler import compile_canister, machine
+from cannery.compiler import machine
+from cannery.compiler.canister import compile_canister
 
 MISTAKES = {
     "def f(:": "SyntaxError: .*Correct it",

@@ -3,12 +3,15 @@
 import hashlib
 import io
 import shutil
+import subprocess
+import sys
 import tarfile
 
 import pytest
 
 from cannery import BuildError
 from cannery.compiler import sources
+from cannery.compiler.runtime import ensure_runtime
 
 
 @pytest.fixture
@@ -46,3 +49,12 @@ def test_an_archive_with_another_hash_is_not_unpacked(source, archive, write, tm
     with pytest.raises(BuildError, match=r"(?s)Cannot fetch thing.*sha256.*pool\.tgz.*wheel"):
         sources.unpack(source, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_the_runtime_needs_no_native_module_since_a_wheel_gets_that_later():
+    script = (
+        "import runpy, sys; sys.modules['cannery_emulator._native'] = None; "
+        "runpy.run_module('cannery.compiler')"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed == f"{ensure_runtime()}\n"

@@ -28,7 +28,7 @@ def compile_python(
     from contextlib import nullcontext
 
     from cannery.build.script import OUTPUT_VARIABLE
-    from cannery.compiler import compile_canister
+    from cannery.compiler.canister import compile_canister
     from cannery.coverage import special
     from cannery.errors import UsageError
     from cannery.files import shown, write_atomically

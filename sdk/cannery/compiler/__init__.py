@@ -1,5 +1,4 @@
-"""Compiles a Python canister: runs its top-level code in CPython, and saves the result as Wasm."""
+"""Compiles a Python canister: runs its top-level code in CPython, and saves the result as Wasm.
 
-from cannery.compiler.canister import compile_canister
-
-__all__ = ["compile_canister"]
+Nothing is imported here, because `make wheel` builds the runtime before the native module exists.
+"""

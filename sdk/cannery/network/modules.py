@@ -89,7 +89,7 @@ def read(source: ModuleSource) -> bytes:
         raise UsageError(f"A module is a path, a canister's name or bytes, not {type(source)}.")
     path = Path(source)
     if path.suffix == ".py":
-        from cannery.compiler import compile_canister
+        from cannery.compiler.canister import compile_canister
 
         return compile_canister(path)
     try:

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from cannery.build.script import without_secrets
-from cannery.compiler import compile_canister
+from cannery.compiler.canister import compile_canister
 from cannery.errors import CanneryError, ProjectError, UsageError
 from cannery.files import shown
 from cannery.workshop.lesson import CHECKS, MOST_SECONDS, Lesson

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from filelock import FileLock
 
-from cannery.compiler import compile_canister
+from cannery.compiler.canister import compile_canister
 from cannery.errors import CanneryError
 from cannery.folders import create_folder
 from cannery.workshop.checking import check_module
