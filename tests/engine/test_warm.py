@@ -1,7 +1,13 @@
-"""The pool of warm instances, once it is full."""
+"""The pool of warm instances: what it lets go, and what it does once it is full."""
+
+import sys
+from pathlib import Path
+
+import pytest
 
 from cannery_emulator import _native
 from engine.harness import rejected
+from support.shorthand import about
 from support.wat import canister, numbers, update
 
 INSTANCES = 1024
@@ -25,3 +31,17 @@ def test_a_canister_that_lost_its_instance_takes_over_none_of_another_module(net
         assert numbers(net.update(net.deploy(other), "say")) == [2]
 
     assert numbers(net.update(first, "say")) == [1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It counts the process's mappings.")
+def test_a_deleted_canister_leaves_no_instance(net):
+    def mappings_after(canisters):
+        for _ in range(canisters):
+            net.update(gone := net.deploy(saying(1)), "say")
+            net.management.stop_canister(about(gone))
+            net.management.delete_canister(about(gone))
+        return len(Path("/proc/self/maps").read_text().splitlines())
+
+    _native.evict_instances()
+    before = mappings_after(1)
+    assert mappings_after(100) < before + 100  # An instance has six.

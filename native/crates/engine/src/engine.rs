@@ -121,6 +121,11 @@ impl Engine {
         *self.shared.pool.lock() = Pool::new();
     }
 
+    /// Frees what is kept warm for a canister that is gone.
+    pub fn evict_instances_of(&self, canister: Principal, module: &Module) {
+        self.shared.pool.lock().remove((module.code.key, canister));
+    }
+
     /// Only the first is taken on.
     pub fn engage(&self, understudy: Understudy) {
         self.shared.understudy.get_or_init(|| understudy);

@@ -49,6 +49,10 @@ impl Pool {
         }
     }
 
+    pub fn remove(&mut self, key: Key) {
+        self.idle.pop(&key).into_iter().flatten().for_each(|instance| self.discount(&instance));
+    }
+
     fn take_oldest(&mut self) -> Option<Instance> {
         self.oldest()?.1.pop().inspect(|instance| self.discount(instance))
     }

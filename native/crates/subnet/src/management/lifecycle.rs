@@ -127,6 +127,9 @@ impl State {
         }
         canister.forfeit_cycles(Some(op.call.origin.cause), op.scope);
         self.other_fees += canister.cycles_spent();
+        if let Some(code) = &canister.code {
+            op.engine.evict_instances_of(id, &code.module);
+        }
         self.remove(id);
         Ok(())
     }
