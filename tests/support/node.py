@@ -1,6 +1,5 @@
 """Runs the scripts in tests/clients with the packages of its package.json."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -12,26 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from cannery_emulator.paths import cache_dir
+from support import npm
 
 CLIENTS = Path(__file__).parents[1] / "clients"
 
 
 def node_modules():
-    """Installed once for each package.json, in the cache."""
-    manifest = (CLIENTS / "package.json").read_bytes()
-    home = cache_dir() / "test-tools" / f"clients-{hashlib.sha256(manifest).hexdigest()[:16]}"
-    if not home.exists():
-        home.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
-            draft = Path(scratch, "draft")
-            draft.mkdir()
-            (draft / "package.json").write_bytes(manifest)
-            # `@dfinity/pic` has a script that would download PocketIC.
-            options = ["--no-package-lock", "--ignore-scripts", "--no-audit", "--no-fund"]
-            subprocess.run(["npm", "install", *options], cwd=draft, check=True, timeout=600)
-            draft.rename(home)
-    return home / "node_modules"
+    return npm.install((CLIENTS / "package.json").read_text())
 
 
 @contextmanager
