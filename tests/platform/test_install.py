@@ -53,7 +53,13 @@ def test_a_reinstall_starts_afresh(net, a, puppet_wasm):
 
 @pytest.mark.parametrize(
     "wasm",
-    [b"", b"\0asm", b"not a module", gzip.compress(b"not a module"), gzip.compress(SMALL)[:-9]],
+    [
+        b"",
+        b"\0asm",
+        b"not a module",
+        gzip.compress(b"not a module", mtime=0),
+        gzip.compress(SMALL)[:-9],
+    ],
 )
 def test_a_reinstall_that_fails_loses_nothing(net, a, wasm):
     a.run(note("kept"), do.say("kept"), REPLY)
