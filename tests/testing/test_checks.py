@@ -5,6 +5,7 @@ import pytest
 from cannery import Network
 from cannery.testing import Counterexample, explore
 from support.wat import REPLY, canister, data, ic0, update
+from testing.stories import injections
 
 REFUSE = ic0("msg_reject", 0, 2)
 COUNT = "(global.get $count)"
@@ -72,7 +73,7 @@ def test_retries_that_never_end_after_a_fault_are_found():
     with pytest.raises(Counterexample) as again:
         insist(replay=found.value.token)
 
-    assert [it["injected"] for it in found.value.steps] == [None, None, "timeout"]
+    assert injections(found.value) == [False, False, True]
     assert str(again.value) == str(found.value)
     assert insist(faults={"reject"}, skip={"unstoppable"}).exhaustive
     assert not insist(faults={"timeout"}, skip={"endless", "unstoppable"}).exhaustive

@@ -8,6 +8,7 @@ import pytest
 from cannery import Network, Principal, UsageError
 from cannery.testing import Counterexample, explore
 from support.tally import tally
+from testing.stories import injections
 
 RELAY = Path(__file__).parents[1] / "support" / "relay.wat"
 
@@ -57,7 +58,7 @@ def test_a_counterexample_tells_its_schedule_and_its_token_replays_it(net):
 
     assert str(again.value) == str(found.value)
     assert isinstance(found.value, AssertionError)
-    assert [it["injected"] for it in found.value.steps] == [None] * 6
+    assert injections(found.value) == [False] * 6
     assert explore(net, scenario, replay=found.value.token).schedules == 1
 
 
@@ -73,7 +74,7 @@ def test_an_invariant_can_be_asked_after_every_message(net, counters):
     assert check().exhaustive
     with pytest.raises(Counterexample) as found:
         check(every_message=True)
-    assert len(found.value.steps) == 1
+    assert injections(found.value) == [False]
 
 
 def test_a_space_over_budget_is_sampled_from_the_seed(net, counters):
