@@ -9,6 +9,7 @@ from cannery import Network, Principal, Reject, UsageError
 from support import puppet as do
 from support import wat
 from support.puppet import REPLY, Puppet, call, see
+from support.tally import tally
 from support.wat import canister, query, update, words
 
 ALICE, BOB = Principal.named("alice"), Principal.named("bob")
@@ -129,6 +130,15 @@ def test_the_cache_keeps_to_its_size_and_drops_the_oldest():
     assert 10 < stats.entries < 18
     assert 60_000 * stats.entries < stats.bytes <= 1 << 20
     assert [hits(net, lambda it=it: net.query(large, "get", words(it))) for it in (99, 0)] == [1, 0]
+
+
+def test_an_entry_counts_the_page_by_which_it_knows_a_small_memory():
+    net = Network()
+    counter = net.deploy(tally())
+    counter.add(1)
+
+    assert counter.total() == 1
+    assert net.query_stats.bytes > 4096 * net.query_stats.entries > 0
 
 
 def test_a_stand_in_is_asked_every_time(tmp_path):

@@ -75,6 +75,13 @@ impl Delta {
         })
     }
 
+    pub fn root_bytes(&self) -> usize {
+        self.root.as_ref().map_or(0, |root| match root {
+            Node::Leaf(_) => size_of::<Leaf>(),
+            Node::Branch(_) => size_of::<Branch>(),
+        })
+    }
+
     pub fn root_address(&self) -> Option<*const ()> {
         self.root.as_ref().map(Node::address)
     }

@@ -9,6 +9,8 @@ use crate::{Base, PAGE_SIZE, PageMap, stored_page};
 pub struct Version {
     base: Option<Weak<Base>>,
     root: Option<Weak<dyn Send + Sync>>,
+    /// A weak pointer keeps the room that the root took, which can be a whole page.
+    pub kept_bytes: usize,
 }
 
 /// The pages that were written to a copy of a memory.
@@ -16,7 +18,11 @@ pub struct Patch(Vec<(u64, Arc<Leaf>)>);
 
 impl Version {
     pub fn of(memory: &PageMap) -> Self {
-        Self { base: memory.base.as_ref().map(Arc::downgrade), root: memory.delta.watch_root() }
+        Self {
+            base: memory.base.as_ref().map(Arc::downgrade),
+            root: memory.delta.watch_root(),
+            kept_bytes: memory.delta.root_bytes(),
+        }
     }
 
     /// It may deny a memory that came by the same content in another way.

@@ -138,7 +138,11 @@ impl Memo {
             // The error has the same text again.
             .chain(outcome.readings.failure.iter().map(|text| 2 * text.len()));
         let lists = lists.map(|bytes| ITEM_BYTES + bytes).sum::<usize>();
-        MEMO_BYTES + answer(&inputs.input) + result + lists
+        let start = match &self.start {
+            Start::Committed(state) => state.memories.iter().map(|(it, _)| it.kept_bytes).sum(),
+            Start::After(_) => 0,
+        };
+        MEMO_BYTES + start + answer(&inputs.input) + result + lists
     }
 }
 
