@@ -31,6 +31,29 @@ def test_there_is_one_every_500_rounds_on_demand_and_at_a_clean_stop(folder):
     assert heights(folder) == [0, 500, 501, 504]
 
 
+def crowd(folder, count):
+    """Leaves that many canisters in the folder, and returns their ids and the height."""
+    with Network(state_dir=folder) as net:
+        module = tally()
+        return [net.deploy(module).id for _ in range(count)], net.height
+
+
+def test_among_many_canisters_it_waits_for_as_many_rounds(folder):
+    _, began = crowd(folder, 700)
+    with Network(state_dir=folder) as net:
+        net.tick(701)
+    assert heights(folder)[-2:] == [began + 700, began + 701]
+
+
+def test_but_not_if_their_rounds_are_busy(folder):
+    canisters, began = crowd(folder, 700)
+    with Network(state_dir=folder) as net:
+        for call in [net.canister(it).add.submit(1) for it in canisters]:
+            call.result()
+        net.tick(500)
+    assert heights(folder)[-2] == began // 500 * 500 + 500
+
+
 def test_a_served_network_makes_one_when_it_stops(folder, serve):
     serve().deploy(tally()).add(1)
     control.stop(folder)

@@ -38,6 +38,8 @@ pub struct Journal {
     /// The `mark` of the newest checkpoint begun, unless that has failed.
     begun_at: Option<(u64, usize, Blob)>,
     written_bytes: u64,
+    /// Since the last was begun, each height counts once, or once for each execution in it.
+    steps: u64,
     is_due: bool,
     rest_until: Instant,
     halted: Option<String>,
@@ -81,6 +83,7 @@ impl Journal {
             job: None,
             begun_at: Some(loaded_at.clone()),
             written_bytes: 0,
+            steps: node.state.height() - loaded_at.0,
             is_due: mark(&node) != loaded_at,
             rest_until: Instant::now(),
             halted: None,
@@ -112,6 +115,7 @@ impl Journal {
     ) -> Result<Effort, Error> {
         let interval = |height| height / CHECKPOINT_INTERVAL;
         self.is_due |= interval(block.height) > interval(node.state.height());
+        let heights = block.height - node.state.height();
         let mut events = Vec::new();
         let effort = self.or_halt(node, |journal, node| {
             let (record, effort) = catch_damage(|| node.execute_for_log(block, &mut events))?;
@@ -120,6 +124,8 @@ impl Journal {
         if events.iter().any(answers_a_user) {
             self.sync(node)?;
         }
+        let executions = events.iter().filter(|it| matches!(it, Event::Ran { .. })).count();
+        self.steps += heights.max(executions as u64);
         events.into_iter().for_each(|event| observer.observe(event));
         self.written_bytes += effort.written_bytes;
         self.tend(node).map(|()| effort)
@@ -139,8 +145,13 @@ impl Journal {
         if self.job.as_ref().is_some_and(|job| job.is_finished() || bytes > MAX_BYTES) {
             self.finish_quietly(node)?;
         }
-        let is_due = bytes > EARLY_BYTES || (self.is_due && self.rest_until <= Instant::now());
+        let is_due = bytes > EARLY_BYTES || (self.is_due && self.has_rested(node));
         if is_due && self.job.is_none() { self.begin(node) } else { Ok(()) }
+    }
+
+    /// A checkpoint writes every canister's record, so a step pays for at most one of them.
+    fn has_rested(&self, node: &Node) -> bool {
+        self.steps >= node.state.canister_count() as u64 && self.rest_until <= Instant::now()
     }
 
     pub fn is_writing(&self) -> bool {
@@ -167,7 +178,7 @@ impl Journal {
         }
         self.sync(node)?;
         let writer = self.or_halt(node, |journal, _| journal.store.begin_checkpoint())?;
-        (self.begun_at, self.written_bytes) = (Some(mark(node)), 0);
+        (self.begun_at, self.written_bytes, self.steps) = (Some(mark(node)), 0, 0);
         let (node, previous) = (node.clone(), self.last.clone());
         self.job = Some(thread::spawn(move || write(&writer, &node, &previous)));
         Ok(())
