@@ -1,5 +1,6 @@
 """Time, forks, rollbacks, hashes and the state folder."""
 
+import tracemalloc
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -102,6 +103,42 @@ def test_a_fork_goes_its_own_way(net, counter):
     assert (counter.add(10), fork.state_hash()) == (11, net.state_hash())
     net.close()
     assert twin.add(1) == 12
+
+
+def test_candid_that_one_side_is_given_stays_there(net, counter):
+    fork, other = net.fork(), net.fork()
+    fork.canister(counter, candid="service : { forked : () -> () }")
+    net.canister(counter, candid="service : { first : () -> () }")
+    with net.rollback():
+        net.canister(counter, candid="service : { undone : () -> () }")
+    assert dir(counter) == ["first", "id"]
+    assert dir(fork.canister(counter.id)) == ["forked", "id"]
+    assert other.canister(counter.id).add(1) == 1
+
+
+def roll_back(net):
+    with net.rollback():
+        pass
+
+
+def restart(net):
+    Network(checkpoint=net.checkpoint())
+
+
+@pytest.mark.parametrize("copy", [Network.fork, roll_back, restart])
+def test_copying_takes_no_more_of_pythons_memory_among_many_canisters(net, counter, copy):
+    def peak_bytes():
+        tracemalloc.start()
+        try:
+            copy(net)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    alone = peak_bytes()
+    for _ in range(1_000):
+        net.deploy(COUNTER, 0)
+    assert peak_bytes() < alone + 1_000
 
 
 def test_calls_in_flight_go_on_in_a_fork_but_report_to_their_own_network(net, counter):

@@ -105,7 +105,8 @@ def _trace(
     history = History(workspace)
     with suppress(CanneryError):  # the call has run, and its answer must not be lost
         if document := sent._document():
-            sent._client._interfaces.update(given)
+            for canister, interface in given.items():
+                sent._client._remember(canister, interface)
             if tree := from_document(history.whole(document), history.glossary(sent._client)):
                 return tree
     note("There is no trace: the network is not one that Cannery serves, or has not kept it.")

@@ -9,6 +9,7 @@ from cannery.candid import Interface
 from cannery.errors import UsageError
 from cannery.files import check_path
 from cannery.network.client import Target, principal_of
+from cannery.network.copy_on_write import CopyOnWrite
 from cannery_emulator import _native
 from cannery_emulator.paths import code_cache_dir
 from cannery_emulator.values import Principal, describe, is_text
@@ -20,17 +21,20 @@ class Checkpoint:
     __module__ = "cannery"
 
     def __init__(
-        self, core: _native.Network, notes: str, interfaces: Mapping[Principal, Interface]
+        self,
+        core: _native.Network,
+        notes: str,
+        interfaces: CopyOnWrite[Principal, Interface] | None = None,
     ) -> None:
         self._core = core
         self._records = read_notes(notes)
-        self._interfaces = dict(interfaces)
+        self._interfaces = CopyOnWrite() if interfaces is None else interfaces.copy()
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Checkpoint":
         """Reads and verifies an exported checkpoint. The file is not needed afterwards."""
         check_path(path, "A checkpoint's file")
-        return cls(*_native.Network.from_checkpoint(path, code_cache_dir()), {})
+        return cls(*_native.Network.from_checkpoint(path, code_cache_dir()))
 
     @property
     def height(self) -> int:

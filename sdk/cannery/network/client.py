@@ -14,6 +14,7 @@ from cannery import candid as interfaces
 from cannery.candid import NO_ARGUMENTS, CandidSource, Interface
 from cannery.errors import CanneryError, Halted, UsageError
 from cannery.network.call import Call, Exchange
+from cannery.network.copy_on_write import CopyOnWrite
 from cannery.network.handle import Canister, Mode
 from cannery.network.subnets import Subnet, SubnetRef, Subnets
 from cannery_emulator.values import Principal, describe, fields_of, is_text, is_whole
@@ -69,8 +70,8 @@ def principal_of(target: Target) -> Principal:
 class Client(Subnets):
     def __init__(self, default_caller: Caller) -> None:
         self._default_caller = default_caller
-        self._interfaces: dict[Principal, Interface] = {}
-        self._names: dict[Principal, str] = {}
+        self._interfaces: CopyOnWrite[Principal, Interface] = CopyOnWrite()
+        self._names: CopyOnWrite[Principal, str] = CopyOnWrite()
 
     def __enter__(self) -> Self:
         return self
@@ -119,7 +120,7 @@ class Client(Subnets):
             install.install(self, canister, loaded, arg, "install")
         self._remember(canister, loaded.interface)
         if isinstance(module, str | PathLike):
-            self._names = {**self._names, canister: Path(module).name.partition(".")[0]}
+            self._names[canister] = Path(module).name.partition(".")[0]
         return Canister(self, canister)
 
     @contextmanager

@@ -19,6 +19,7 @@ from cannery.network import queries
 from cannery.network.call import Exchange
 from cannery.network.checkpoint import Checkpoint, write_notes
 from cannery.network.client import DEFAULT_CYCLES, Caller, Client, LogRecord, Target, principal_of
+from cannery.network.copy_on_write import CopyOnWrite
 from cannery.network.handle import Canister, Mode
 from cannery.network.subnets import Subnet, SubnetRef
 from cannery_emulator import _native
@@ -94,8 +95,8 @@ class Network(Client):
                 checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint.load(checkpoint)
             )
             core = start._core.fork()
-            self._records, self._interfaces = start._records, dict(start._interfaces)
-            self._names = {principal: name for name, principal in start.names.items()}
+            self._records, self._interfaces = start._records, start._interfaces.copy()
+            self._names = CopyOnWrite({principal: name for name, principal in start.names.items()})
         core.configure(json.dumps(timing), lag)
         if state_dir is not None:
             core = core.store_in(state_dir)
@@ -169,7 +170,7 @@ class Network(Client):
     def fork(self) -> "Network":
         """A copy that goes its own way. It costs the same whatever the size of the state."""
         fork = copy.copy(self)
-        fork._interfaces = dict(self._interfaces)
+        fork._interfaces, fork._names = self._interfaces.copy(), self._names.copy()
         fork._is_stored = False
         fork._adopt(self._core.fork())
         return fork
@@ -185,7 +186,7 @@ class Network(Client):
     @contextmanager
     def rollback(self) -> Iterator[None]:
         """Undoes whatever the block does. Handles stay good."""
-        saved, interfaces, names = self._core.save(), dict(self._interfaces), self._names
+        saved, interfaces, names = self._core.save(), self._interfaces.copy(), self._names.copy()
         try:
             yield
         finally:
@@ -288,7 +289,7 @@ class Network(Client):
         canister = self.deploy(
             module, candid=candid, arg=b"", canister_id=canister_id, subnet=subnet
         )
-        self._names = {**self._names, canister.id: type(actor).__name__}
+        self._names[canister.id] = type(actor).__name__
         return canister
 
     def balance(self, canister: Target) -> int:

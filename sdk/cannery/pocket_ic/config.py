@@ -54,7 +54,7 @@ def _genesis(config: wire.InstanceConfig, subnets: list[dict[str, Any]]) -> Chec
     backtraces = not config.icp_config or config.icp_config.canister_backtrace != "Disabled"
     usual = Plan().genesis(seed="0", time_ns=start_ns, backtraces=backtraces, cycles_ledger=False)
     genesis = json.dumps(json.loads(usual) | {"subnets": subnets})
-    return Checkpoint(_native.Network(genesis, code_cache_dir()), "", {})
+    return Checkpoint(_native.Network(genesis, code_cache_dir()), "")
 
 
 def _refuse_what_is_missing(config: wire.InstanceConfig) -> None:

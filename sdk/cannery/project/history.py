@@ -94,7 +94,8 @@ class History:
                 return installed
             return workspace.deployed_interface(canisters.get(canister) or str(canister))
 
-        return Glossary((users | canisters | (net._names if net else {})).get, interface_of)
+        deployed = dict(net._names.items()) if net else {}
+        return Glossary((users | canisters | deployed).get, interface_of)
 
     def _headlines(self, canister: Principal | None = None) -> list[Document]:
         only = f"&canister={canister}" if canister else ""

@@ -13,6 +13,7 @@ from cannery.errors import UsageError
 from cannery.network import install
 from cannery.network.call import Exchange
 from cannery.network.client import MANAGEMENT, Target, _prepare, principal_of
+from cannery.network.copy_on_write import CopyOnWrite
 from cannery.network.handle import Canister
 from cannery.network.local import Network
 from cannery.network.modules import Built, Module, ModuleSource, is_name
@@ -47,9 +48,9 @@ class Installed(NamedTuple):
 
 class Snapshot(NamedTuple):
     core: _native.Saved
-    interfaces: dict[Principal, Any]
-    installed: dict[Principal, Installed]
-    names: dict[Principal, str]
+    interfaces: CopyOnWrite[Principal, Any]
+    installed: CopyOnWrite[Principal, Installed]
+    names: CopyOnWrite[Principal, str]
 
 
 class Sandbox(Network):
@@ -61,7 +62,7 @@ class Sandbox(Network):
         super().__init__(seed=seed, **options)
         self._seed = seed
         self._builds = builds
-        self._installed: dict[Principal, Installed] = {}
+        self._installed: CopyOnWrite[Principal, Installed] = CopyOnWrite()
         self._sent: deque[Sent] = deque(maxlen=_CALLS_KEPT)
         self._undone: tuple[BaseException, Sandbox] | None = None
 
@@ -82,12 +83,12 @@ class Sandbox(Network):
 
     def fork(self) -> "Sandbox":
         fork = cast("Sandbox", super().fork())
-        fork._installed, fork._sent, fork._undone = dict(self._installed), self._sent.copy(), None
+        fork._installed, fork._sent, fork._undone = self._installed.copy(), self._sent.copy(), None
         return fork
 
     @contextmanager
     def rollback(self) -> Iterator[None]:
-        installed, sent = dict(self._installed), self._sent.copy()
+        installed, sent = self._installed.copy(), self._sent.copy()
         with super().rollback():
             try:
                 yield
@@ -104,12 +105,12 @@ class Sandbox(Network):
     def _save(self) -> Snapshot:
         """Unlike `rollback`, these two need not nest."""
         core = self._core.save()
-        return Snapshot(core, dict(self._interfaces), dict(self._installed), self._names)
+        return Snapshot(core, self._interfaces.copy(), self._installed.copy(), self._names.copy())
 
     def _restore(self, snapshot: Snapshot) -> None:
         self._core.restore(snapshot.core)
-        self._interfaces, self._installed = dict(snapshot.interfaces), dict(snapshot.installed)
-        self._names = snapshot.names
+        self._interfaces, self._installed = snapshot.interfaces.copy(), snapshot.installed.copy()
+        self._names = snapshot.names.copy()
         self._sent.clear()
         self._undone = None
 
@@ -120,7 +121,7 @@ class Sandbox(Network):
     def _adopt_release(self, canister: Principal, release: "Release") -> Canister:
         module, arg = release.module, release.argument(is_upgrade=True)
         self._installed[canister] = Installed(release.name, lambda: (module, arg))
-        self._names = {**self._names, canister: release.name}
+        self._names[canister] = release.name
         self._remember(canister, module.interface)
         return self.canister(canister)
 

@@ -31,7 +31,7 @@ class Counterexample(AssertionError):
 class Words:
     def __init__(self, net: Network) -> None:
         self._net = net
-        self._uses = Counter(net._names.values())
+        self._uses = Counter(name for _, name in net._names.items())
 
     def name(self, principal: Principal) -> str:
         name = self._net._names.get(principal)
