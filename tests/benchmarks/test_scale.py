@@ -24,7 +24,7 @@ from support import stamper
 
 COUNTER = Path(__file__).with_name("counter.wat")
 RUNS = 3
-CALLS = 1_000
+CALLS = 3_000  # as many as lie between two checkpoints of the most canisters
 
 
 class Steps:
@@ -39,15 +39,22 @@ class Steps:
         yield
         self.seconds[name] = time.process_time() - began, work
 
+    @contextmanager
+    def saved(self, name, net, *, work):
+        """It ends in a checkpoint, or a later step would pay for what is not written yet."""
+        with self(name, work=work):
+            yield
+            net.checkpoint()
+
     def keep(self, net, use):
         """What is done with any state. `use` is the same small piece of work at each size."""
-        with self("using it", work=1):
+        with self.saved("using it", net, work=1):
             for _ in range(CALLS):
                 use(net)
         with self("forking it and using the fork", work=1):
             for _ in range(CALLS // 10):
                 use(net.fork())
-        with self("hashing, saving and exporting it", work=10):
+        with self("hashing and exporting it", work=10):
             net.state_hash()
             net.checkpoint().export(self.folder.with_suffix(".ckpt"))
             net.close()
@@ -63,7 +70,7 @@ def counter():
 
 def canisters(steps, net, count):
     module = counter()
-    with steps("deploying and calling each", work=10):
+    with steps.saved("deploying and calling each", net, work=10):
         for _ in range(count):
             (last := net.deploy(module)).increment()
     steps.keep(net, lambda net: net.update(last.id, "increment"))
@@ -75,7 +82,7 @@ def state(steps, net, mib):
     def stamp(net, value, **where):
         net.update(canister, "stamp_stable", stamper.stamps(value, span=span, **where))
 
-    with steps("writing it", work=10):
+    with steps.saved("writing it", net, work=10):
         for first in range(0, span, stamper.PAGES_IN_MIB):
             stamp(net, 1, first=first, count=stamper.PAGES_IN_MIB)
     steps.keep(net, lambda net: stamp(net, 2, count=1))
@@ -84,7 +91,7 @@ def state(steps, net, mib):
 def history(steps, net, calls):
     """The clock hardly moves, so the subnet remembers every answer."""
     canister = net.deploy(counter())
-    with steps("making the calls", work=10):
+    with steps.saved("making the calls", net, work=10):
         for _ in range(calls):
             canister.increment()
     steps.keep(net, lambda net: net.update(canister.id, "increment"))
