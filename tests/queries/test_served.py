@@ -63,7 +63,8 @@ def test_long_queries_fill_their_own_line_and_hold_up_nothing_else(serve, stats)
 
     refused = [it.body for it in answers if it.status == 429]
     assert set(refused) == {b"Too many queries are waiting for a thread."}
-    assert sum(it.status == 200 for it in answers) == len(flood) - len(refused) > 200
+    # The line of 200 can fill before a worker has taken the first from it.
+    assert sum(it.status == 200 for it in answers) == len(flood) - len(refused) >= 200
 
 
 def test_the_gateway_holds_only_so_many_bytes(serve):
